@@ -1,0 +1,18 @@
+# One program a file. They take long to compile, so only the `benchmarks` target builds them.
+add_custom_target(benchmarks)
+
+if(Kokkos_ENABLE_CUDA)
+  find_package(CUDAToolkit REQUIRED)
+endif()
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+foreach(source IN LISTS sources)
+  spargo_program_name(${source} name)
+  spargo_add_program(bench-${name} EXCLUDE_FROM_ALL ${source})
+  add_dependencies(benchmarks bench-${name})
+  target_link_libraries(bench-${name} PRIVATE CLI11::CLI11)
+  if(Kokkos_ENABLE_CUDA)
+    target_link_libraries(bench-${name} PRIVATE CUDA::cusparse)
+    target_compile_definitions(bench-${name} PRIVATE SPARGO_HAS_CUSPARSE)
+  endif()
+endforeach()

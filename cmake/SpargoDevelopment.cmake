@@ -1,0 +1,40 @@
+# Settings for Spargo's own programs. None of them reaches a project that uses the library.
+
+option(SPARGO_BUILD_PROGRAMS "Build spargo-solve, the examples and the benchmarks" ON)
+option(SPARGO_BUILD_TESTS "Build the tests, which need SPARGO_BUILD_PROGRAMS" ON)
+option(SPARGO_WERROR "Treat warnings in Spargo's own code as errors" OFF)
+
+set(CMAKE_CXX_STANDARD 20 CACHE STRING "The C++ standard")
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "The build type" FORCE)
+endif()
+
+# Tests run side by side on machines with few cores, where pinned threads would collide.
+set(spargo_test_environment OMP_NUM_THREADS=2 OMP_PROC_BIND=false)
+
+function(spargo_enable_warnings target)
+  target_compile_options(${target} PRIVATE -Wall -Wextra)
+  if(NOT Kokkos_ENABLE_CUDA)
+    target_compile_options(${target} PRIVATE -Wpedantic -Wshadow $<$<BOOL:${SPARGO_WERROR}>:-Werror>)
+  elseif(SPARGO_WERROR AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+    # The host compiler sees the code that nvcc generates, so only nvcc's gravest warning is made an error.
+    target_compile_options(${target} PRIVATE "SHELL:--Werror cross-execution-space-call")
+  endif()
+endfunction()
+
+# spargo_add_program(<name> <source>...) makes bin/<name>.
+function(spargo_add_program name)
+  add_executable(${name} ${ARGN})
+  target_link_libraries(${name} PRIVATE spargo::spargo)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+  spargo_enable_warnings(${name})
+endfunction()
+
+# The program of some_file.cpp is called some-file.
+function(spargo_program_name source result)
+  cmake_path(GET source STEM name)
+  string(REPLACE "_" "-" name ${name})
+  set(${result} ${name} PARENT_SCOPE)
+endfunction()

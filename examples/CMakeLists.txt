@@ -1,0 +1,20 @@
+file(GLOB sources CONFIGURE_DEPENDS spargo-solve/*.cpp)
+if(sources)
+  spargo_add_program(spargo-solve ${sources})
+  target_link_libraries(spargo-solve PRIVATE CLI11::CLI11)
+  if(SPARGO_INSTALL)
+    # Shared libraries may lie beside the program, or wherever the build found them.
+    set_target_properties(spargo-solve PROPERTIES
+      INSTALL_RPATH $ORIGIN/../${CMAKE_INSTALL_LIBDIR} INSTALL_RPATH_USE_LINK_PATH ON)
+    install(TARGETS spargo-solve)
+  endif()
+endif()
+
+# Every other example is one file, and is also a test.
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+foreach(source IN LISTS sources)
+  spargo_program_name(${source} name)
+  spargo_add_program(${name} ${source})
+  add_test(NAME examples/${name} COMMAND ${name})
+  set_tests_properties(examples/${name} PROPERTIES ENVIRONMENT "${spargo_test_environment}" TIMEOUT 300)
+endforeach()
