@@ -1,0 +1,115 @@
+#pragma once
+
+#include <Kokkos_Core.hpp>
+#include <cstdint>
+#include <limits>
+#include <spargo/core/array.hpp>
+#include <spargo/core/launch.hpp>
+#include <type_traits>
+
+namespace spargo {
+
+template <class T, DeviceType Device>
+void fill(const Context<Device>& context, const Array<T, Device>& array, std::type_identity_t<T> value) {
+  T* data = array.data();
+  for_each(
+      context, "spargo::fill", array.size(), KOKKOS_LAMBDA(std::int64_t i) { data[i] = value; });
+}
+
+/// A new array with every element equal to `value`.
+template <class T, DeviceType Device>
+Array<T, Device> filled(const Context<Device>& context, const char* label, std::int64_t size, T value) {
+  Array<T, Device> array(context, label, size);
+  fill(context, array, value);
+  return array;
+}
+
+/// to[i] = from[indices[i]].
+template <class T, class Index, DeviceType Device>
+void gather(const Context<Device>& context, const T* from, const Array<Index, Device>& indices, T* to) {
+  const Index* index = indices.data();
+  for_each(
+      context, "spargo::gather", indices.size(), KOKKOS_LAMBDA(std::int64_t i) { to[i] = from[index[i]]; }, 2);
+}
+
+/// The first position in the ascending `list` whose element is not less than `value`.
+template <class T, class Size>
+KOKKOS_FUNCTION Size lower_bound(const T* list, Size size, std::type_identity_t<T> value) {
+  Size low = 0;
+  while (low < size) {
+    const Size middle = low + (size - low) / 2;
+    if (list[middle] < value) {
+      low = middle + 1;
+    } else {
+      size = middle;
+    }
+  }
+  return low;
+}
+
+/// The total length of some lists, and that of the longest.
+struct Lengths {
+  std::int64_t total = 0;
+  std::int64_t longest = 0;
+
+  KOKKOS_FORCEINLINE_FUNCTION void operator+=(const Lengths& other) {
+    total += other.total;
+    longest = other.longest > longest ? other.longest : longest;
+  }
+};
+
+/// Refuses a count of entries that `Offset` cannot hold.
+template <class Offset>
+void require_offsets_hold(std::int64_t entries) {
+  if (std::cmp_greater(entries, std::numeric_limits<Offset>::max())) {
+    fail("overflow: {} entries are too many for {}-bit offsets; use 64-bit offsets", entries, 8 * sizeof(Offset));
+  }
+}
+
+namespace detail {
+
+template <class Offset>
+struct OffsetScan {
+  using value_type = Lengths;
+  Offset* offsets;
+  std::int64_t lists;
+
+  KOKKOS_FUNCTION void init(Lengths& sum) const { sum = {}; }
+  KOKKOS_FUNCTION void join(Lengths& sum, const Lengths& other) const { sum += other; }
+  KOKKOS_FUNCTION void operator()(std::int64_t i, Lengths& sum, bool is_final) const {
+    const std::int64_t length = i < lists ? static_cast<std::int64_t>(offsets[i]) : 0;
+    if (is_final) offsets[i] = static_cast<Offset>(sum.total);
+    sum += {length, length};
+  }
+};
+
+}  // namespace detail
+
+/// Turns the lengths of n lists into their n + 1 offsets, in place. The last element need not be initialised.
+template <class Offset, DeviceType Device>
+Lengths lengths_to_offsets(const Context<Device>& context, const Array<Offset, Device>& offsets) {
+  Lengths lengths;
+  Kokkos::parallel_scan("spargo::offsets",
+                        Kokkos::RangePolicy<typename Device::execution_space>(context.space(), 0, offsets.size()),
+                        detail::OffsetScan<Offset>{offsets.data(), offsets.size() - 1}, lengths);
+  require_offsets_hold<Offset>(lengths.total);
+  return lengths;
+}
+
+/// The indices in [0, n) at which `is_wanted(i)` holds, in ascending order.
+template <DeviceType Device, class Index, class Predicate>
+Array<Index, Device> select(const Context<Device>& context, const char* label, Index n, const Predicate& is_wanted) {
+  const Array<Index, Device> positions(context.pooled(), label, std::int64_t{n} + 1);
+  Index* position = positions.data();
+  for_each(
+      context, label, n, KOKKOS_LAMBDA(Index i) { position[i] = is_wanted(i) ? 1 : 0; });
+  const Array<Index, Device> chosen(context, label, lengths_to_offsets(context, positions).total);
+  Index* out = chosen.data();
+  for_each(
+      context, label, n, KOKKOS_LAMBDA(Index i) {
+        if (position[i + 1] > position[i]) out[position[i]] = i;
+      });
+  return chosen;
+}
+
+}  // namespace spargo

@@ -1,0 +1,159 @@
+#pragma once
+
+#include <Kokkos_Core.hpp>
+#include <algorithm>
+#include <cstdint>
+#include <spargo/core/context.hpp>
+#include <spargo/core/reduction.hpp>
+#include <type_traits>
+#include <vector>
+
+/// Tells a host compiler that it may vectorise the next loop.
+#if defined(__GNUC__) && !defined(__clang__) && !defined(__CUDACC__)
+#define SPARGO_INDEPENDENT _Pragma("GCC ivdep")
+#else
+#define SPARGO_INDEPENDENT
+#endif
+
+/// Unrolls the next loop in GPU code, so that its loads are in flight together and its arrays stay in registers.
+#if defined(__CUDA_ARCH__) || defined(__HIP_DEVICE_COMPILE__) || defined(__SYCL_DEVICE_ONLY__)
+#define SPARGO_UNROLL _Pragma("unroll")
+#else
+#define SPARGO_UNROLL
+#endif
+
+namespace spargo {
+
+template <class T>
+KOKKOS_FORCEINLINE_FUNCTION constexpr T divide_up(T dividend, std::type_identity_t<T> divisor) {
+  return (dividend + divisor - 1) / divisor;
+}
+
+namespace detail {
+
+/// Presents `body(argument, sum)` to Kokkos as a loop or as a reduction.
+template <class Sum, class Body>
+struct KokkosFunctor {
+  using value_type = Sum;
+  Body body;
+
+  KOKKOS_FUNCTION void init(Sum& sum) const { sum = Sum{}; }
+  KOKKOS_FUNCTION void join(Sum& sum, const Sum& other) const { sum += other; }
+  template <class Argument>
+  KOKKOS_FORCEINLINE_FUNCTION void operator()(const Argument& argument, Sum& sum) const {
+    add_result(sum, body, argument);
+  }
+};
+
+/// Runs `body` on a GPU policy.
+template <class Sum, class Policy, class Body>
+Sum launch(const char* label, const Policy& policy, const Body& body) {
+  // Without the hint, Kokkos passes larger functors through constant memory and waits for the previous kernel.
+  const auto light = Kokkos::Experimental::require(policy, Kokkos::Experimental::WorkItemProperty::HintLightWeight);
+  Sum sum{};
+  if constexpr (std::is_same_v<Sum, Nothing>) {
+    Kokkos::parallel_for(label, light, body);
+  } else {
+    Kokkos::parallel_reduce(label, light, KokkosFunctor<Sum, Body>{body}, sum);
+  }
+  return sum;
+}
+
+/// One block of a host kernel behind a function pointer, so that Kokkos' dispatch is compiled once for all kernels.
+struct HostBlocks {
+  void (*run)(const void*, int);
+  const void* closure;
+
+  void operator()(int block) const { run(closure, block); }
+};
+
+template <class Space>
+void run_host_blocks(const Space& space, const char* label, int blocks, HostBlocks body) {
+#ifndef KOKKOS_ENABLE_HPX  // the one host back end that is asynchronous
+  // Waking the threads costs more than a single block, but a tool must see every kernel.
+  if (blocks == 1 && !Kokkos::Tools::profileLibraryLoaded()) return body(0);
+#endif
+  Kokkos::parallel_for(label, Kokkos::RangePolicy<Space, Kokkos::IndexType<int>>(space, 0, blocks).set_chunk_size(1),
+                       body);
+#ifdef KOKKOS_ENABLE_HPX
+  space.fence(label);
+#endif
+}
+
+/// Splits [0, n) into blocks of at least `grain` and adds up `range(begin, end)` over them. The split depends on n
+/// alone, so a sum is the same on any number of threads.
+template <class Sum, class Device, class Range>
+Sum for_each_host_block(const Context<Device>& context, const char* label, std::int64_t n, std::int64_t grain,
+                        const Range& range) {
+  constexpr std::int64_t most_blocks = 768;
+  const auto even = [](std::int64_t count) { return count > 1 ? count & ~std::int64_t{1} : 1; };
+  const int blocks = static_cast<int>(even(std::min(n / grain, most_blocks)));
+  std::vector<Sum> partial(std::is_same_v<Sum, Nothing> ? 0 : blocks);
+  const auto run = [&](int block) {
+    const Sum sum = range(n * block / blocks, n * (block + 1) / blocks);
+    if constexpr (!std::is_same_v<Sum, Nothing>) partial[block] = sum;
+  };
+  run_host_blocks(context.space(), label, blocks,
+                  {[](const void* closure, int block) { (*static_cast<decltype(&run)>(closure))(block); }, &run});
+  Sum total{};
+  for (const Sum& sum : partial) total += sum;
+  return total;
+}
+
+/// Adds up `body(i)` over [begin, end) on one host thread, in independent lanes so that it vectorises.
+template <class Sum, class Counter, class Body>
+inline Sum host_loop(Counter begin, Counter end, const Body& body) {
+  Sum sum{};
+  if constexpr (!std::is_same_v<Sum, Nothing> && sizeof(Sum) <= 16) {
+    constexpr int width = 16;
+    Sum lanes[width] = {};
+    for (; end - begin >= width; begin += width) {
+      SPARGO_INDEPENDENT
+      for (int lane = 0; lane < width; ++lane) lanes[lane] += body(begin + lane);
+    }
+    for (const Sum& lane : lanes) sum += lane;
+  }
+  SPARGO_INDEPENDENT
+  for (Counter i = begin; i < end; ++i) add_result(sum, body, i);
+  return sum;
+}
+
+}  // namespace detail
+
+/// Returns the sum of `body(i)` for i in [0, n) on this rank, in an order that is the same in every run.
+/// `cost` is the work of one call, in updates of a vector element; it decides how few calls are worth a thread.
+template <class Sum, DeviceType Device, std::signed_integral Counter, class Body>
+Sum reduce(const Context<Device>& context, const char* label, Counter n, const Body& body, int cost = 1) {
+  if (n == 0) return Sum{};
+  if constexpr (is_gpu<Device>) {
+    using Policy = Kokkos::RangePolicy<typename Device::execution_space, Kokkos::IndexType<Counter>>;
+    return detail::launch<Sum>(label, Policy(context.space(), 0, n), body);
+  } else {
+    return detail::for_each_host_block<Sum>(context, label, n, divide_up(8192, cost), [&](Counter begin, Counter end) {
+      const Body local = body;  // a copy that no store can alias
+      return detail::host_loop<Sum>(begin, end, local);
+    });
+  }
+}
+
+/// Calls `body(i)` for i in [0, n). The calls must be independent.
+template <DeviceType Device, std::signed_integral Counter, class Body>
+void for_each(const Context<Device>& context, const char* label, Counter n, const Body& body, int cost = 1) {
+  reduce<Nothing>(context, label, n, body, cost);
+}
+
+/// How many threads share one short list, such as a row: a few on a GPU, for coalescing, and one on a CPU.
+template <DeviceType Device>
+inline constexpr int list_lanes = is_gpu<Device> ? 8 : 1;
+
+/// Calls `body(i, lane)` for i in [0, n) and lane in [0, list_lanes).
+template <DeviceType Device, class Body>
+void for_each_list(const Context<Device>& context, const char* label, int n, const Body& body) {
+  constexpr int lanes = list_lanes<Device>;
+  for_each(
+      context, label, std::int64_t{n} * lanes,
+      KOKKOS_LAMBDA(std::int64_t thread) { body(static_cast<int>(thread / lanes), static_cast<int>(thread % lanes)); },
+      32);
+}
+
+}  // namespace spargo

@@ -1,0 +1,126 @@
+#pragma once
+
+#include <Kokkos_Core.hpp>
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <mutex>
+#include <spargo/core/error.hpp>
+
+#ifdef __linux__
+#include <sys/mman.h>
+#endif
+
+namespace spargo {
+
+/// Asks for huge pages under host memory that has not been touched yet: faults on small ones cost a third of a set-up.
+template <class MemorySpace>
+void prefer_huge_pages([[maybe_unused]] void* data, [[maybe_unused]] std::size_t bytes) {
+#ifdef __linux__
+  constexpr std::size_t huge_page = 2 << 20;
+  if (std::is_same_v<MemorySpace, Kokkos::HostSpace> && std::align(huge_page, huge_page, data, bytes) != nullptr) {
+    madvise(data, bytes / huge_page * huge_page, MADV_HUGEPAGE);
+  }
+#endif
+}
+
+/// Keeps memory for reuse by best fit, because allocating on a GPU takes far longer than a kernel.
+///
+/// A released block is handed out again at once, which is safe for kernels on one execution space instance.
+template <class MemorySpace>
+class MemoryPool {
+ public:
+  MemoryPool() = default;
+  MemoryPool(const MemoryPool&) = delete;
+  MemoryPool& operator=(const MemoryPool&) = delete;
+  ~MemoryPool() { free_unused_chunks(); }
+
+  void* acquire(std::size_t bytes) {
+    const std::scoped_lock lock(mutex_);
+    bytes = (bytes / alignment + 1) * alignment;
+    auto best = blocks_.end();
+    for (auto block = blocks_.begin(); block != blocks_.end(); ++block) {
+      const bool fits = !block->second.in_use && block->second.bytes >= bytes;
+      if (fits && (best == blocks_.end() || block->second.bytes < best->second.bytes)) best = block;
+    }
+    if (best == blocks_.end()) best = grow(bytes);
+    auto& [address, block] = *best;
+    if (block.bytes > bytes) blocks_.emplace(address + bytes, Block{.bytes = block.bytes - bytes});
+    block.bytes = bytes;
+    block.in_use = true;
+    return address;
+  }
+
+  void release(void* address) {
+    const std::scoped_lock lock(mutex_);
+    const auto block = blocks_.find(static_cast<std::byte*>(address));
+    block->second.in_use = false;
+    join_to_previous(std::next(block));
+    join_to_previous(block);
+  }
+
+  /// Gives back to the system what is not in use.
+  void trim() {
+    const std::scoped_lock lock(mutex_);
+    free_unused_chunks();
+  }
+
+  /// The bytes taken from the system, in use or not.
+  [[nodiscard]] std::size_t bytes_held() const { return held_; }
+
+ private:
+  static constexpr std::size_t alignment = 256;
+
+  struct Block {
+    std::size_t bytes = 0;
+    std::size_t chunk_bytes = 0;  ///< of the allocation that starts here, if one does
+    bool in_use = false;
+  };
+  using Iterator = typename std::map<std::byte*, Block>::iterator;
+
+  Iterator grow(std::size_t bytes) {
+    bytes = std::max(bytes, std::clamp<std::size_t>(held_ / 2, 256 << 10, 32 << 20));
+    void* chunk = try_allocate(bytes);
+    if (chunk == nullptr) {
+      free_unused_chunks();
+      chunk = try_allocate(bytes);
+    }
+    if (chunk == nullptr) fail("out of {} memory: {} more bytes are needed", MemorySpace::name(), bytes);
+    prefer_huge_pages<MemorySpace>(chunk, bytes);
+    held_ += bytes;
+    return blocks_.emplace(static_cast<std::byte*>(chunk), Block{.bytes = bytes, .chunk_bytes = bytes}).first;
+  }
+
+  static void* try_allocate(std::size_t bytes) {
+    try {
+      return MemorySpace().allocate("spargo::pool", bytes);
+    } catch (const std::exception&) {
+      return nullptr;
+    }
+  }
+
+  void join_to_previous(Iterator block) {
+    if (block == blocks_.end() || block->second.in_use || block->second.chunk_bytes != 0) return;
+    Block& previous = std::prev(block)->second;
+    if (previous.in_use) return;
+    previous.bytes += block->second.bytes;
+    blocks_.erase(block);
+  }
+
+  void free_unused_chunks() {
+    std::erase_if(blocks_, [this](const auto& entry) {
+      const Block& block = entry.second;
+      if (block.in_use || block.bytes != block.chunk_bytes) return false;
+      MemorySpace().deallocate("spargo::pool", entry.first, block.bytes);
+      held_ -= block.bytes;
+      return true;
+    });
+  }
+
+  std::map<std::byte*, Block> blocks_;
+  std::size_t held_ = 0;
+  std::mutex mutex_;
+};
+
+}  // namespace spargo

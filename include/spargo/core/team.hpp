@@ -1,0 +1,98 @@
+#pragma once
+
+#include <Kokkos_Core.hpp>
+#include <cstddef>
+#include <memory>
+#include <spargo/core/launch.hpp>
+
+namespace spargo::detail {
+
+/// The scratch memory of one team that every GPU offers.
+inline constexpr std::size_t team_scratch_limit = 44 << 10;
+
+/// Threads that share scratch memory. On a CPU a team is one thread, and its barriers and atomics cost nothing.
+template <DeviceType Device, bool = is_gpu<Device>>
+struct Team {
+  std::byte* scratch;
+
+  KOKKOS_FORCEINLINE_FUNCTION static constexpr int rank() { return 0; }
+  KOKKOS_FORCEINLINE_FUNCTION static constexpr int size() { return 1; }
+  KOKKOS_FORCEINLINE_FUNCTION static void barrier() {}
+  template <class T>
+  KOKKOS_FORCEINLINE_FUNCTION static T fetch_add(T* target, T value) {
+    const T old = *target;
+    *target += value;
+    return old;
+  }
+};
+
+template <DeviceType Device>
+struct Team<Device, true> {
+  std::byte* scratch;
+  const typename Kokkos::TeamPolicy<typename Device::execution_space>::member_type& member;
+
+  [[nodiscard]] KOKKOS_FORCEINLINE_FUNCTION int rank() const { return member.team_rank(); }
+  [[nodiscard]] KOKKOS_FORCEINLINE_FUNCTION int size() const { return member.team_size(); }
+  KOKKOS_FORCEINLINE_FUNCTION void barrier() const { member.team_barrier(); }
+
+  // Kokkos' atomics are inline assembly, which hides from nvcc that an address is in shared memory.
+  template <class T>
+  KOKKOS_FORCEINLINE_FUNCTION static T fetch_add(T* target, T value) {
+#ifdef __CUDA_ARCH__
+    return atomicAdd(target, value);
+#else
+    return Kokkos::atomic_fetch_add(target, value);
+#endif
+  }
+  KOKKOS_FORCEINLINE_FUNCTION static int compare_exchange(int* target, int expected, int value) {
+#ifdef __CUDA_ARCH__
+    return atomicCAS(target, expected, value);
+#else
+    return Kokkos::atomic_compare_exchange(target, expected, value);
+#endif
+  }
+};
+
+struct TeamShape {
+  int teams = 0;
+  int threads = 1;  ///< of a GPU team; a power of two
+  std::size_t scratch_bytes = 0;
+};
+
+template <class Sum, class Device, class Body>
+struct TeamFunctor {
+  Body body;
+  std::size_t scratch_bytes;
+
+  template <class Member>
+  KOKKOS_FORCEINLINE_FUNCTION Sum operator()(const Member& member) const {
+    auto* scratch = static_cast<std::byte*>(member.team_scratch(0).get_shmem_aligned(scratch_bytes, 16));
+#ifdef __CUDA_ARCH__
+    __builtin_assume(__isShared(scratch));
+#endif
+    Sum sum{};
+    add_result(sum, body, Team<Device>{scratch, member}, member.league_rank());
+    return sum;
+  }
+};
+
+/// Calls `body(team, index)` on every thread of every team, and returns the sum over all those calls.
+template <class Sum = Nothing, DeviceType Device, class Body>
+Sum for_each_team(const Context<Device>& context, const char* label, TeamShape shape, const Body& body) {
+  if (shape.teams == 0) return Sum{};
+  if constexpr (is_gpu<Device>) {
+    Kokkos::TeamPolicy<typename Device::execution_space> policy(context.space(), shape.teams, shape.threads);
+    policy.set_scratch_size(0, Kokkos::PerTeam(shape.scratch_bytes + 32));
+    return launch<Sum>(label, policy, TeamFunctor<Sum, Device, Body>{body, shape.scratch_bytes + 16});
+  } else {
+    return for_each_host_block<Sum>(context, label, shape.teams, 1, [&](int begin, int end) {
+      const auto scratch = std::make_unique_for_overwrite<std::byte[]>(shape.scratch_bytes);
+      const Body local = body;
+      Sum sum{};
+      for (int index = begin; index < end; ++index) add_result(sum, local, Team<Device>{scratch.get()}, index);
+      return sum;
+    });
+  }
+}
+
+}  // namespace spargo::detail
