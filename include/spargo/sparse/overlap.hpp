@@ -1,0 +1,105 @@
+#pragma once
+
+#include <Kokkos_Core.hpp>
+#include <spargo/core/algorithms.hpp>
+#include <spargo/sparse/pattern.hpp>
+
+namespace spargo::detail {
+
+/// Some of the tiles of a matrix, which are runs of equally many rows. A null list stands for the first `count`.
+struct Tiles {
+  const int* list = nullptr;
+  int count = 0;
+
+  KOKKOS_FORCEINLINE_FUNCTION int operator[](int k) const { return list != nullptr ? list[k] : k; }
+};
+
+template <class Device>
+struct TileSplit {
+  Array<int, Device> interior;  ///< tiles that read no ghost
+  Array<int, Device> boundary;
+  Array<int, Device> boundary_columns;  ///< the owned columns that boundary tiles read
+};
+
+template <class Device, class Index, class Offset>
+TileSplit<Device> split_tiles(const Pattern<Device, Index, Offset>& pattern, int tile_rows) {
+  const Context<Device> context = pattern.context.pooled();
+  const int rows = pattern.local_rows();
+  const int tiles = divide_up(rows, tile_rows);
+  const int owned = pattern.columns.owned();
+  const Array<bool, Device> tile_flags(context, "spargo::is_boundary", tiles);
+  const auto column_flags = filled<int>(context, "spargo::is_read", pattern.columns.size(), 0);
+  const Offset* offset = pattern.offsets.data();
+  const Index* column = pattern.indices.data();
+  bool* is_boundary = tile_flags.data();
+  int* is_read = column_flags.data();
+  for_each(
+      context, "spargo::split_tiles", tiles,
+      KOKKOS_LAMBDA(int tile) {
+        const Offset begin = offset[tile * tile_rows];
+        const Offset end = offset[Kokkos::min(rows, (tile + 1) * tile_rows)];
+        int highest = -1;
+        for (Offset k = begin; k < end; ++k) highest = Kokkos::max(highest, static_cast<int>(column[k]));
+        is_boundary[tile] = highest >= owned;
+        if (highest < owned) return;
+        for (Offset k = begin; k < end; ++k) Kokkos::atomic_store(is_read + column[k], 1);
+      },
+      256);
+  return {select(
+              context, "spargo::interior", tiles, KOKKOS_LAMBDA(int tile) { return !is_boundary[tile]; }),
+          select(
+              context, "spargo::boundary", tiles, KOKKOS_LAMBDA(int tile) { return is_boundary[tile]; }),
+          select(
+              context, "spargo::boundary_columns", owned, KOKKOS_LAMBDA(int j) { return is_read[j] != 0; })};
+}
+
+template <class T, class Device>
+void copy_some(const Context<Device>& context, const Array<int, Device>& indices, const T* from, T* to) {
+  const int* index = indices.data();
+  for_each(
+      context, "spargo::copy_boundary", indices.size(),
+      KOKKOS_LAMBDA(std::int64_t k) { to[index[k]] = from[index[k]]; });
+}
+
+/// Runs a product kernel on the interior tiles while the ghosts of x travel, and then on the boundary tiles.
+///
+/// The boundary reads a copy of the little that it needs of x, with the ghosts behind it. So users' vectors need no
+/// room for ghosts, and the kernel is the one that a single process runs.
+template <class T, DeviceType Device>
+class Overlap {
+ public:
+  Overlap() = default;
+
+  /// Collective.
+  template <class Index, class Offset>
+  Overlap(const Pattern<Device, Index, Offset>& pattern, int tile_rows)
+      : halo_(pattern.columns), tiles_(divide_up(pattern.local_rows(), tile_rows)) {
+    if (!halo_.communicates()) return;
+    split_ = split_tiles(pattern, tile_rows);
+    extended_ = Array<T, Device>(pattern.context.pooled(), "spargo::ghosts", halo_.size());
+    halo_.forest().template prepare_broadcast<T>();
+  }
+
+  /// Returns the sum of `kernel(tiles, x)` over the calls.
+  template <class Sum, class Kernel>
+  Sum run(const Context<Device>& context, const T* x, const Kernel& kernel) const {
+    if (!halo_.communicates()) return kernel(Tiles{nullptr, tiles_}, x);
+    const StarForest<Device> forest = halo_.forest();
+    forest.broadcast_begin(x);
+    copy_some(context, split_.boundary_columns, x, extended_.data());
+    Sum sum = kernel(listed(split_.interior), x);
+    forest.broadcast_end(extended_.data() + halo_.owned());
+    sum += kernel(listed(split_.boundary), extended_.data());
+    return sum;
+  }
+
+ private:
+  static Tiles listed(const Array<int, Device>& tiles) { return {tiles.data(), static_cast<int>(tiles.size())}; }
+
+  Halo<Device> halo_;
+  int tiles_ = 0;
+  TileSplit<Device> split_;
+  Array<T, Device> extended_;
+};
+
+}  // namespace spargo::detail

@@ -1,0 +1,151 @@
+#pragma once
+
+#include <Kokkos_Core.hpp>
+#include <cstddef>
+#include <cstdint>
+#include <spargo/core/scalar.hpp>
+#include <spargo/core/team.hpp>
+
+namespace spargo::detail {
+
+/// How the threads of a GPU team get the same sums in every run.
+enum class Summation : bool {
+  ordered,  ///< in floating point; the caller puts barriers between terms for the same column
+  bounded   ///< in 64-bit fixed point, where order does not matter; the caller bounds the row's absolute sum
+};
+
+/// A hash table in scratch memory in which a team adds up the terms of one sparse row.
+template <class Value, DeviceType Device, Summation Mode>
+class RowTable {
+ public:
+  static constexpr std::size_t bytes(int slots) {
+    return 16 + std::size_t{1} * slots * (sizeof(Value) + 2 * sizeof(int));
+  }
+
+  /// `slots` is a multiple of 4. Call `reset` before the first use.
+  KOKKOS_FORCEINLINE_FUNCTION RowTable(std::byte* memory, int slots)
+      : values_(reinterpret_cast<Value*>(memory)),
+        columns_(reinterpret_cast<int*>(values_ + slots)),
+        used_(columns_ + slots),
+        slots_(slots) {}
+
+  KOKKOS_FORCEINLINE_FUNCTION void reset(const Team<Device>& team) {
+    for (int slot = team.rank(); slot < slots_; slot += team.size()) vacate(slot);
+    if (team.rank() == 0) used_[slots_ + 1] = used_[slots_ + 2] = 0;
+  }
+
+  /// Empties the table, which holds `size` columns. No thread may read it between the barriers around this call.
+  KOKKOS_FORCEINLINE_FUNCTION void clear(const Team<Device>& team, int size) {
+    for (int k = team.rank(); k < size; k += team.size()) vacate(used_[k]);
+    if (team.rank() == 0) used_[slots_ + 1] = used_[slots_ + 2] = 0;
+    size_ = 0;
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION void set_bound(double bound) {
+    if constexpr (is_fixed_point) {
+      const int exponent = Kokkos::clamp(static_cast<int>(Kokkos::bit_cast<std::uint64_t>(bound) >> 52), 64, 2046);
+      scale_ = Kokkos::bit_cast<double>(std::uint64_t{1} * (2046 + 60 - exponent) << 52);
+      unit_ = Kokkos::bit_cast<double>(std::uint64_t{1} * (exponent - 60) << 52);
+    }
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION void add(int column, Value term) {
+    int slot = home(column);
+    if constexpr (is_gpu<Device>) {
+      for (int probes = 0;; slot = next(slot)) {
+        const int found = Team<Device>::compare_exchange(columns_ + slot, vacant, column);
+        if (found == vacant) used_[Team<Device>::fetch_add(used_ + slots_ + 1, 1)] = slot;
+        if (found == vacant || found == column) break;
+        if (++probes == most_probes) return overflow();
+      }
+      auto* parts = reinterpret_cast<double*>(values_ + slot);
+      add_part(parts, Kokkos::real(term));
+      if constexpr (ComplexScalar<Value>) add_part(parts + 1, term.imag());
+    } else {
+      // Whether a column is new cannot be predicted, so only a collision takes a branch.
+      for (int probes = 0; ((columns_[slot] ^ column) & ~(columns_[slot] >> 31)) != 0; slot = next(slot)) {
+        if (++probes == most_probes) return overflow();
+      }
+      used_[size_] = slot;
+      size_ -= columns_[slot] >> 31;
+      columns_[slot] = column;
+      values_[slot] += term;
+    }
+  }
+
+  [[nodiscard]] KOKKOS_FORCEINLINE_FUNCTION int size() const { return is_gpu<Device> ? used_[slots_ + 1] : size_; }
+  /// Whether terms were lost, so that the row must be done again with more slots.
+  [[nodiscard]] KOKKOS_FORCEINLINE_FUNCTION bool overflowed() const { return used_[slots_ + 2] != 0; }
+
+  /// The k-th column, in no particular order, and its sum.
+  [[nodiscard]] KOKKOS_FORCEINLINE_FUNCTION int column(int k) const { return columns_[used_[k]]; }
+  [[nodiscard]] KOKKOS_FORCEINLINE_FUNCTION Value value(int k) const { return read(used_[k]); }
+
+  /// The sum for a column that the table holds.
+  [[nodiscard]] KOKKOS_FORCEINLINE_FUNCTION Value find(int column) const {
+    int slot = home(column);
+    for (int probes = 0; columns_[slot] != column; slot = next(slot)) {
+      if (++probes == most_probes) return Value(0);
+    }
+    return read(slot);
+  }
+
+ private:
+  static constexpr bool is_fixed_point = is_gpu<Device> && Mode == Summation::bounded;
+  static constexpr int vacant = -1;
+  static constexpr int most_probes = 64;
+
+  [[nodiscard]] KOKKOS_FORCEINLINE_FUNCTION int home(int column) const {
+    return static_cast<int>(
+        std::uint64_t{static_cast<std::uint32_t>(column) * 0x9e3779b1U} * static_cast<std::uint32_t>(slots_) >> 32);
+  }
+  [[nodiscard]] KOKKOS_FORCEINLINE_FUNCTION int next(int slot) const { return slot + 1 == slots_ ? 0 : slot + 1; }
+  KOKKOS_FORCEINLINE_FUNCTION void overflow() const { Team<Device>::fetch_add(used_ + slots_ + 2, 1); }
+  KOKKOS_FORCEINLINE_FUNCTION void vacate(int slot) const {
+    columns_[slot] = vacant;
+    if constexpr (is_fixed_point) {
+      for (int part = 0; part < int{sizeof(Value)} / 4; ++part) reinterpret_cast<unsigned*>(values_ + slot)[part] = 0;
+    } else {
+      values_[slot] = Value(0);
+    }
+  }
+
+  /// In two halves, because scratch memory has native atomics for 32-bit integers only.
+  KOKKOS_FORCEINLINE_FUNCTION void add_part(double* sum, double term) const {
+    if constexpr (is_fixed_point) {
+      const auto bits = static_cast<std::uint64_t>(static_cast<std::int64_t>(term * scale_));
+      const auto low = static_cast<unsigned>(bits);
+      auto* halves = reinterpret_cast<unsigned*>(sum);
+      const unsigned carry = Team<Device>::fetch_add(halves, low) + low < low ? 1 : 0;
+      Team<Device>::fetch_add(halves + 1, static_cast<unsigned>(bits >> 32) + carry);
+    } else {
+      Team<Device>::fetch_add(sum, term);
+    }
+  }
+
+  [[nodiscard]] KOKKOS_FORCEINLINE_FUNCTION Value read(int slot) const {
+    if constexpr (is_fixed_point) {
+      const auto* halves = reinterpret_cast<const unsigned*>(values_ + slot);
+      const auto part = [&](int at) {
+        return unit_ * static_cast<double>(static_cast<std::int64_t>(std::uint64_t{halves[at + 1]} << 32 | halves[at]));
+      };
+      if constexpr (ComplexScalar<Value>) {
+        return {part(0), part(2)};
+      } else {
+        return part(0);
+      }
+    } else {
+      return values_[slot];
+    }
+  }
+
+  Value* values_;
+  int* columns_;
+  int* used_;  ///< the slots in use; then a spare, the size on a GPU, and the overflow flag
+  int slots_;
+  int size_ = 0;
+  double scale_ = 1;
+  double unit_ = 1;
+};
+
+}  // namespace spargo::detail

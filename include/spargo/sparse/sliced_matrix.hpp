@@ -1,0 +1,127 @@
+#pragma once
+
+#include <Kokkos_Core.hpp>
+#include <cstdint>
+#include <spargo/sparse/crs_matrix.hpp>
+#include <spargo/sparse/for_each_row.hpp>
+#include <spargo/sparse/pattern_guard.hpp>
+#include <spargo/sparse/sliced_product.hpp>
+
+namespace spargo {
+namespace detail {
+
+/// Writes the rows of sliced storage from a kernel.
+template <class Stored, int Height>
+struct SliceWriter {
+  SliceArrays<Height> slices;
+  Stored* values;
+
+  /// Stores the columns of `row` with the values `value_of(k)`, and returns the sum of the values as they are stored.
+  template <class Sum, class Row, class ValueOf>
+  KOKKOS_FORCEINLINE_FUNCTION Sum store(int i, const Row& row, const ValueOf& value_of) const {
+    slices.store_row(i, row.columns, row.length);
+    Stored* value = values + slices.position(i, 0);
+    Sum sum{};
+    for (int k = 0, width = slices.width(i); k < width; ++k) {
+      const Stored stored = k < row.length ? to_stored<Stored>(value_of(k)) : Stored(0);
+      value[std::int64_t{k} * Height] = stored;
+      sum += Sum(stored);
+    }
+    return sum * static_cast<double>(stored_unit<Stored>);
+  }
+};
+
+/// What sliced and block storage share: slices of square blocks, and the product with them.
+template <class Scalar, class Device, class Stored = Scalar, int Block = 1>
+class SlicedStorage {
+ public:
+  using scalar_type = Scalar;
+  using device_type = Device;
+  using vector_type = Vector<Scalar, Device>;
+
+  SlicedStorage() = default;
+
+  /// Makes room for one block at each entry of `blocks`.
+  template <class Index, class Offset>
+  explicit SlicedStorage(const Pattern<Device, Index, Offset>& blocks)
+      : context_(blocks.context),
+        rows_(blocks.rows.scaled(Block)),
+        columns_(blocks.columns.layout().scaled(Block)),
+        slices_(make_slices(blocks)),
+        values_(context_.pooled(), "spargo::sliced_values", slices_.low.size() * Block * Block),
+        overlap_(blocks, slice_height<Device>) {
+    if (blocks.columns.size() > Layout::most_local_rows / Block) fail("a rank has too many columns for block storage");
+    const std::int64_t last_slice = std::min(values_.size(), blocks.longest_row * slice_height<Device> * Block * Block);
+    fill(context_, values_.slice(values_.size() - last_slice, last_slice), Stored(0));  // its lanes past the last row
+  }
+
+  [[nodiscard]] const Context<Device>& context() const { return context_; }
+  [[nodiscard]] const Layout& row_layout() const { return rows_; }
+  [[nodiscard]] const Layout& column_layout() const { return columns_; }
+  /// What a product reads of the matrix on this rank, padding included.
+  [[nodiscard]] std::int64_t local_bytes() const {
+    return values_.size() * sizeof(Stored) + 2 * (slices_.low.size() + slices_.high.size()) + 4 * slices_.bases.size();
+  }
+
+  /// y = A x.
+  void apply(const vector_type& x, const vector_type& y) const { multiply(*this, x, y); }
+
+  /// See `RowMatrix`.
+  template <class Sum = Nothing, class Epilogue>
+  Sum multiply_rows(const char* label, const vector_type& x, const Epilogue& epilogue) const {
+    return overlap_.template run<Sum>(
+        context_, reinterpret_cast<const Node*>(x.data()), [&](Tiles tiles, const Node* source) {
+          return sliced_product<Sum, Block>(context_, label, slices_, values_.data(), rows_.local_size() / Block, tiles,
+                                            reinterpret_cast<const Scalar*>(source), epilogue);
+        });
+  }
+
+  [[nodiscard]] SliceWriter<Stored, slice_height<Device>> writer() const { return {slices_.arrays(), values_.data()}; }
+  void clear() const { fill(context_, values_, Stored(0)); }
+
+ private:
+  using Node = std::conditional_t<Block == 1, Scalar, Sums<Scalar, Block>>;
+
+  Context<Device> context_;
+  Layout rows_;
+  Layout columns_;
+  Slices<Device> slices_;
+  Array<Stored, Device> values_;
+  Overlap<Node, Device> overlap_;
+};
+
+template <class Matrix, class Writer>
+void copy_rows(const Matrix& A, const Writer& writer) {
+  using Scalar = typename Matrix::scalar_type;
+  for_each_row(
+      A, "spargo::copy_rows", KOKKOS_LAMBDA(int i, const RowOf<Matrix>& row) {
+        writer.template store<DoubleOf<Scalar>>(i, row, [&](int k) { return row.values[k]; });
+      });
+}
+
+}  // namespace detail
+
+/// A copy of a matrix in sliced ELL storage with 16-bit column offsets, for faster products: they use vector
+/// instructions on a CPU and coalesced loads on a GPU. Every slice is as wide as its longest row, so it suits rows of
+/// similar length, and x must be finite, as padding multiplies some of it by zero.
+template <ScalarType Scalar, DeviceType Device = DefaultDevice>
+class SlicedMatrix : public detail::SlicedStorage<Scalar, Device> {
+ public:
+  template <class Index, class Offset>
+  explicit SlicedMatrix(const CrsMatrix<Scalar, Device, Index, Offset>& A)
+      : detail::SlicedStorage<Scalar, Device>(A.pattern()), guard_(A.pattern()) {
+    detail::copy_rows(A, this->writer());
+  }
+
+  /// Takes new values on the same pattern.
+  template <class Index, class Offset>
+  void update(const CrsMatrix<Scalar, Device, Index, Offset>& A) {
+    guard_.require_same(A.pattern(), "SlicedMatrix");
+    detail::copy_rows(A.on(this->context()), this->writer());
+  }
+
+ private:
+  detail::PatternGuard guard_;
+};
+
+}  // namespace spargo

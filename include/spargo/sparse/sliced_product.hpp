@@ -1,0 +1,129 @@
+#pragma once
+
+#include <Kokkos_Core.hpp>
+#include <cstdint>
+#include <spargo/core/launch.hpp>
+#include <spargo/core/scalar.hpp>
+#include <spargo/sparse/overlap.hpp>
+#include <spargo/sparse/slices.hpp>
+#include <type_traits>
+
+namespace spargo::detail {
+
+/// A number in (-2, 2) as a multiple of 2^-14. Unlike a half float, it converts in vector registers on every CPU, and
+/// sums of such numbers are exact.
+using Fixed16 = std::int16_t;
+inline constexpr float fixed16_unit = 0x1p-14F;
+
+/// What a stored value of 1 stands for.
+template <class Stored>
+inline constexpr float stored_unit = std::is_same_v<Stored, Fixed16> ? fixed16_unit : 1.0F;
+
+template <class Stored, class Scalar>
+KOKKOS_FORCEINLINE_FUNCTION Stored to_stored(Scalar value) {
+  if constexpr (std::is_same_v<Stored, Fixed16>) {
+    return static_cast<Fixed16>(Kokkos::nearbyint(static_cast<float>(value) * (1 / fixed16_unit)));
+  } else {
+    return Stored(value);
+  }
+}
+
+/// The product of `Lanes` block rows of one slice. A GPU thread takes one lane and loads `Batch` strips before it uses
+/// any; a CPU thread takes all lanes, in loops of fixed length that become vector instructions.
+template <class Sum, class Scalar, class Stored, int Block, int Height, int Lanes, int Batch, class Epilogue>
+struct SlicedProduct {
+  SliceArrays<Height> slices;
+  const Stored* values;
+  const Scalar* x;
+  int block_rows;
+  Tiles tiles;
+  Epilogue epilogue;
+
+  KOKKOS_FORCEINLINE_FUNCTION Sum operator()(int thread) const {
+    const int slice = tiles[thread / (Height / Lanes)];
+    const int first_lane = thread % (Height / Lanes) * Lanes;
+    Scalar sums[Block][Lanes] = {};
+    if (slices.wide_strips[slice + 1] > slices.wide_strips[slice]) {
+      add_strips<true>(slice, first_lane, sums);
+    } else {
+      add_strips<false>(slice, first_lane, sums);
+    }
+    const int first = slice * Height + first_lane;
+    return first + Lanes <= block_rows ? finish(first, Lanes, sums)
+                                       : finish(first, Lanes == 1 ? 0 : block_rows - first, sums);
+  }
+
+  template <bool IsWide>
+  KOKKOS_FORCEINLINE_FUNCTION void add_strips(int slice, int first_lane, Scalar (&sums)[Block][Lanes]) const {
+    const std::int64_t strip = slices.strips[slice];
+    const int* base = slices.bases + strip;
+    const std::uint16_t* low = slices.low + strip * Height + first_lane;
+    const std::uint16_t* high =
+        IsWide ? slices.high + std::int64_t{slices.wide_strips[slice]} * Height + first_lane : low;
+    const Stored* value = values + strip * Height * Block * Block + first_lane;
+    for (int left = slices.strips[slice + 1] - static_cast<int>(strip); left > 0; left -= Batch) {
+      Scalar operands[Batch][Block][Lanes];
+      Stored entries[Batch][Block * Block][Lanes];
+      int columns[Batch][Lanes];
+      SPARGO_UNROLL
+      for (int b = 0; b < Batch; ++b) {
+        const bool exists = b == 0 || b < left;
+        for (int lane = 0; lane < Lanes; ++lane) {
+          const int at = b * Height + lane;
+          columns[b][lane] = exists ? base[b] + low[at] + (IsWide ? high[at] << 16 : 0) : 0;
+        }
+        for (int e = 0; e < Block * Block; ++e) {
+          for (int lane = 0; lane < Lanes; ++lane) {
+            entries[b][e][lane] = exists ? value[(b * Block * Block + e) * Height + lane] : Stored(0);
+          }
+        }
+      }
+      SPARGO_UNROLL
+      for (int b = 0; b < Batch; ++b) {
+        for (int c = 0; c < Block; ++c) {
+          for (int lane = 0; lane < Lanes; ++lane) {
+            operands[b][c][lane] = b == 0 || b < left ? x[columns[b][lane] * Block + c] : Scalar(0);
+          }
+        }
+      }
+      SPARGO_UNROLL
+      for (int b = 0; b < Batch; ++b) {
+        for (int e = 0; e < Block * Block; ++e) {
+          for (int lane = 0; lane < Lanes; ++lane) {
+            sums[e / Block][lane] += Scalar(entries[b][e][lane]) * operands[b][e % Block][lane];
+          }
+        }
+      }
+      base += Batch;
+      low += Batch * Height;
+      high += Batch * Height;
+      value += Batch * Height * Block * Block;
+    }
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION Sum finish(int first, int lanes, const Scalar (&sums)[Block][Lanes]) const {
+    Sum total{};
+    SPARGO_INDEPENDENT
+    for (int lane = 0; lane < lanes; ++lane) {
+      for (int r = 0; r < Block; ++r)
+        add_result(total, epilogue, (first + lane) * Block + r, sums[r][lane] * stored_unit<Stored>);
+    }
+    return total;
+  }
+};
+
+template <class Sum, int Block, class Scalar, class Stored, class Device, class Epilogue>
+Sum sliced_product(const Context<Device>& context, const char* label, const Slices<Device>& slices,
+                   const Stored* values, int block_rows, Tiles tiles, const Scalar* x, const Epilogue& epilogue) {
+  constexpr int height = slice_height<Device>;
+  constexpr int lanes = is_gpu<Device> ? 1 : height;
+  constexpr int batch = !is_gpu<Device> ? 1 : Block == 1 ? 8 : Block == 2 ? 2 : 1;
+  const SlicedProduct<Sum, Scalar, Stored, Block, height, lanes, batch, Epilogue> kernel{
+      slices.arrays(), values, x, block_rows, tiles, epilogue};
+  const auto entries_per_slice =
+      static_cast<int>(slices.low.size() / std::max<std::int64_t>(1, slices.strips.size() - 1));
+  return reduce<Sum>(context, label, tiles.count * (height / lanes), kernel,
+                     height + entries_per_slice * Block * Block);
+}
+
+}  // namespace spargo::detail

@@ -1,0 +1,126 @@
+#pragma once
+
+#include <Kokkos_Core.hpp>
+#include <cstdint>
+#include <spargo/core/algorithms.hpp>
+#include <spargo/sparse/pattern.hpp>
+
+namespace spargo::detail {
+
+/// The rows of a slice: a warp's worth on a GPU, and a 512-bit register of floats on a CPU.
+template <DeviceType Device>
+inline constexpr int slice_height = is_gpu<Device> ? 32 : 16;
+
+/// Sliced ELL indices, for kernels. The k-th entries of a slice's rows form a strip, which is contiguous in memory.
+/// A column is its strip's base plus 16 bits; a slice with a strip that spans more keeps the upper bits as well.
+template <int Height>
+struct SliceArrays {
+  const int* strips;       ///< slice s has the strips from `strips[s]` up to `strips[s + 1]`
+  const int* wide_strips;  ///< likewise for `high`; a narrow slice has none
+  int* bases;
+  std::uint16_t* low;
+  std::uint16_t* high;
+
+  /// Where the k-th entry of row i is stored.
+  [[nodiscard]] KOKKOS_FORCEINLINE_FUNCTION std::int64_t position(int i, int k) const {
+    return (std::int64_t{strips[i / Height]} + k) * Height + i % Height;
+  }
+  [[nodiscard]] KOKKOS_FORCEINLINE_FUNCTION int width(int i) const {
+    return strips[i / Height + 1] - strips[i / Height];
+  }
+
+  /// Stores the columns of row i. Its padding refers to the bases.
+  template <class Index>
+  KOKKOS_FORCEINLINE_FUNCTION void store_row(int i, const Index* columns, int length) const {
+    const int slice = i / Height;
+    const int* base = bases + strips[slice];
+    std::uint16_t* lower = low + position(i, 0);
+    std::uint16_t* upper = high + std::int64_t{wide_strips[slice]} * Height + i % Height;
+    const bool is_wide = wide_strips[slice + 1] > wide_strips[slice];
+    for (int k = 0, count = width(i); k < count; ++k) {
+      const auto distance = static_cast<std::uint32_t>(k < length ? static_cast<int>(columns[k]) - base[k] : 0);
+      lower[std::int64_t{k} * Height] = static_cast<std::uint16_t>(distance);
+      if (is_wide) upper[std::int64_t{k} * Height] = static_cast<std::uint16_t>(distance >> 16);
+    }
+  }
+};
+
+template <DeviceType Device>
+struct Slices {
+  static constexpr int height = slice_height<Device>;
+  Array<int, Device> strips;
+  Array<int, Device> wide_strips;
+  Array<int, Device> bases;
+  Array<std::uint16_t, Device> low;
+  Array<std::uint16_t, Device> high;
+
+  [[nodiscard]] SliceArrays<height> arrays() const {
+    return {strips.data(), wide_strips.data(), bases.data(), low.data(), high.data()};
+  }
+};
+
+/// The first strip of each slice, and the number of strips.
+template <class Device, class Index, class Offset>
+std::pair<Array<int, Device>, std::int64_t> count_strips(const Pattern<Device, Index, Offset>& pattern) {
+  constexpr int height = slice_height<Device>;
+  const int rows = pattern.local_rows();
+  const int slices = divide_up(rows, height);
+  const Array<int, Device> strips(pattern.context.pooled(), "spargo::strips", slices + 1);
+  const Offset* offset = pattern.offsets.data();
+  int* width = strips.data();
+  for_each(
+      pattern.context, "spargo::slices::widths", slices,
+      KOKKOS_LAMBDA(int slice) {
+        int longest = 0;
+        for (int i = slice * height; i < Kokkos::min(rows, (slice + 1) * height); ++i) {
+          longest = Kokkos::max(longest, static_cast<int>(offset[i + 1] - offset[i]));
+        }
+        width[slice] = longest;
+      },
+      height);
+  return {strips, lengths_to_offsets(pattern.context, strips).total};
+}
+
+/// Lays out the slices and finds their bases. The columns are left to `store_row`, in the pass that stores the values.
+template <class Device, class Index, class Offset>
+Slices<Device> make_slices(const Pattern<Device, Index, Offset>& pattern) {
+  constexpr int height = slice_height<Device>;
+  const Context<Device> context = pattern.context.pooled();
+  const int rows = pattern.local_rows();
+  const int count = divide_up(rows, height);
+  const auto [strips, total] = count_strips(pattern);
+  Slices<Device> slices{.strips = strips,
+                        .wide_strips = filled<int>(context, "spargo::wide_strips", count + 1, 0),
+                        .bases = {context, "spargo::bases", total},
+                        .low = {context, "spargo::low_bits", total * height},
+                        .high = {}};
+  const Offset* offset = pattern.offsets.data();
+  const Index* column = pattern.indices.data();
+  const SliceArrays<height> arrays = slices.arrays();
+  int* wide_width = slices.wide_strips.data();
+  for_each_list(
+      context, "spargo::slices::bases", count, KOKKOS_LAMBDA(int slice, int lane) {
+        const int width = arrays.width(slice * height);
+        for (int k = lane; k < width; k += list_lanes<Device>) {
+          int lowest = Layout::most_local_rows;
+          int highest = 0;
+          for (int i = slice * height; i < Kokkos::min(rows, (slice + 1) * height); ++i) {
+            if (offset[i] + k >= offset[i + 1]) continue;
+            const int j = static_cast<int>(column[offset[i] + k]);
+            lowest = j < lowest ? j : lowest;
+            highest = j > highest ? j : highest;
+          }
+          arrays.bases[arrays.strips[slice] + k] = lowest;
+          if (highest - lowest > 0xffff) Kokkos::atomic_store(wide_width + slice, width);
+        }
+      });
+  slices.high = {context, "spargo::high_bits", lengths_to_offsets(context, slices.wide_strips).total * height};
+
+  const SliceArrays<height> complete = slices.arrays();
+  for_each(
+      context, "spargo::slices::pad", count * height - rows,
+      KOKKOS_LAMBDA(int k) { complete.store_row(rows + k, column, 0); });
+  return slices;
+}
+
+}  // namespace spargo::detail
