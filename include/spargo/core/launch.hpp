@@ -142,6 +142,12 @@ void for_each(const Context<Device>& context, const char* label, Counter n, cons
   reduce<Nothing>(context, label, n, body, cost);
 }
 
+/// Where item k of list i lies among `lists` lists of `width` places, if one thread walks each list.
+template <DeviceType Device>
+KOKKOS_FORCEINLINE_FUNCTION constexpr std::int64_t ell_position(std::int64_t lists, std::int64_t width, int i, int k) {
+  return is_gpu<Device> ? k * lists + i : i * width + k;
+}
+
 /// How many threads share one short list, such as a row: a few on a GPU, for coalescing, and one on a CPU.
 template <DeviceType Device>
 inline constexpr int list_lanes = is_gpu<Device> ? 8 : 1;

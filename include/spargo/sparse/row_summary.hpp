@@ -17,8 +17,8 @@ struct MatrixTraits {
   bool has_one_sign = false;       ///< no two diagonal entries have real parts of opposite sign
   bool has_zero_row_sums = false;  ///< so constants are in the null space
   double dominance = 0;            ///< the largest ratio of a row's off-diagonal absolute sum to its diagonal
-  double typical_norm = 1;         ///< a power of two near the geometric mean of the rows' absolute sums
-  double contrast = 1;             ///< the ratio of the largest such sum to the smallest, among rows with neighbours
+  double typical_norm = 1;         ///< a power of two near the geometric mean of the absolute sums of coupled rows
+  double contrast = 1;             ///< the ratio of the largest such sum to the smallest
 };
 
 /// The traits of a matrix and two numbers for each of its rows.
@@ -35,7 +35,7 @@ struct RowSummary {
 namespace detail {
 
 struct RowTotals {
-  enum Sum { skew, off_diagonal, exponents, nonzero_rows, sum_count };
+  enum Sum { skew, off_diagonal, exponents, coupled_rows, sum_count };
   enum Max { non_finite, zero_diagonal, positive, negative, row_sum, dominance, norm, inverse_norm, max_count };
   Sums<double, sum_count> sums;
   double largest[max_count] = {};
@@ -51,9 +51,11 @@ template <class Scalar>
 KOKKOS_FORCEINLINE_FUNCTION double skew_term(GlobalIndex i, GlobalIndex j, Scalar value) {
   const auto a = static_cast<std::uint32_t>(i);
   const auto b = static_cast<std::uint32_t>(j);
-  const double weight = static_cast<std::int32_t>(hash32(a * b + (a ^ b)));
+  const std::uint32_t key = hash32(a * b + (a ^ b) + 1);  // 0 would hash to 0
   const double real = Kokkos::real(value);
-  return weight * ((i < j ? real : -real) + (ComplexScalar<Scalar> ? Kokkos::imag(value) : 0));
+  const double imaginary = Kokkos::imag(value);
+  const double term = 0x1p-31 * static_cast<std::int32_t>(key) * (i < j ? real : -real);
+  return ComplexScalar<Scalar> ? term + 0x1p-31 * static_cast<std::int32_t>(hash32(key)) * imaginary : term;
 }
 
 /// A row whose neighbours weigh less than this, against its diagonal, is solved well by smoothing alone.
@@ -100,7 +102,7 @@ RowTotals scan_rows(const Matrix& A, const Summary& summary) {
         const double earliness = rows - static_cast<double>(map.first + i);
         const double exponent = static_cast<int>(Kokkos::bit_cast<std::uint64_t>(norm) >> 52) - 1023;
         return RowTotals{{{skew + skew_term(map.first + i, map.first + i, diagonal - Kokkos::real(diagonal)), weight,
-                           norm > 0 ? exponent : 0, norm > 0 ? 1.0 : 0.0}},
+                           is_isolated ? 0 : exponent, is_isolated ? 0.0 : 1.0}},
                          {Kokkos::isfinite(norm) ? 0 : earliness, pivot == 0 ? earliness : 0, Kokkos::real(diagonal),
                           -Kokkos::real(diagonal), magnitude(diagonal + others) * inverse, weight * inverse,
                           is_isolated ? 0 : norm, is_isolated ? 0 : inverse}};
@@ -125,11 +127,11 @@ RowSummary<typename Matrix::scalar_type, typename Matrix::device_type> summarize
     const auto earliness = static_cast<GlobalIndex>(totals.largest[which]);
     return earliness > 0 ? std::optional(A.rows() - earliness) : std::nullopt;
   };
-  const double rows = std::max(1.0, sums[Totals::nonzero_rows]);
+  const double rows = std::max(1.0, sums[Totals::coupled_rows]);
   const double share = totals.largest[Totals::dominance];
   summary.traits = {.non_finite_row = first_row(Totals::non_finite),
                     .zero_diagonal_row = first_row(Totals::zero_diagonal),
-                    .is_hermitian = std::abs(sums[Totals::skew]) * 0x1p-31 <=
+                    .is_hermitian = std::abs(sums[Totals::skew]) <=
                                     std::max(1e-9, 4 * epsilon<Scalar>) * sums[Totals::off_diagonal] / std::sqrt(rows),
                     .has_one_sign = totals.largest[Totals::positive] == 0 || totals.largest[Totals::negative] == 0,
                     .has_zero_row_sums = A.rows() > 0 && totals.largest[Totals::row_sum] <= 16 * epsilon<Scalar>,

@@ -1,0 +1,117 @@
+#pragma once
+
+#include <concepts>
+#include <functional>
+#include <spargo/dense/vector.hpp>
+#include <spargo/sparse/row_product.hpp>
+#include <string>
+#include <utility>
+
+namespace spargo {
+
+/// Anything that computes y = A x: a stored matrix, or a `MatrixFree`.
+template <class A>
+concept Operator = requires(const A& op, const typename A::vector_type& x) {
+  { op.row_layout() } -> std::convertible_to<Layout>;
+  { op.column_layout() } -> std::convertible_to<Layout>;
+  op.context();
+  op.apply(x, x);
+};
+
+/// Anything that overwrites z with an approximation of the solution of A z = r: by `apply(r, z)`, as preconditioners
+/// and solvers do, or by being called, as a lambda is. It may also have `update(A)` and `name()`.
+template <class M, class Vector>
+concept PreconditionerFor = std::invocable<M&, const Vector&, const Vector&> || requires(M& m, const Vector& r) {
+  m.apply(r, r);
+};
+
+/// A square operator given by a function `(x, y)` that overwrites y with A x.
+template <ScalarType Scalar, DeviceType Device = DefaultDevice>
+class MatrixFree {
+ public:
+  using scalar_type = Scalar;
+  using device_type = Device;
+  using vector_type = Vector<Scalar, Device>;
+  using Function = std::function<void(const vector_type&, const vector_type&)>;
+
+  /// `function` must launch its kernels on `context.space()`, or wait for them.
+  MatrixFree(Layout layout, Function function, Context<Device> context = {})
+      : context_(std::move(context)), layout_(std::move(layout)), function_(std::move(function)) {}
+
+  [[nodiscard]] const Context<Device>& context() const { return context_; }
+  [[nodiscard]] const Layout& row_layout() const { return layout_; }
+  [[nodiscard]] const Layout& column_layout() const { return layout_; }
+
+  void apply(const vector_type& x, const vector_type& y) const {
+    detail::check_product(*this, x, y);
+    function_(x, y);
+  }
+
+ private:
+  Context<Device> context_;
+  Layout layout_;
+  Function function_;
+};
+
+/// No preconditioner.
+struct Identity {
+  template <class Scalar, class Device>
+  void apply(const Vector<Scalar, Device>& r, const Vector<Scalar, Device>& z) const {
+    copy(r, z);
+  }
+  template <class Scalar, class Device>
+  const Vector<Scalar, Device>& direction(const Vector<Scalar, Device>& r) const {
+    return r;
+  }
+  static std::string name() { return "no preconditioner"; }
+};
+
+/// r = b - A x.
+template <Operator A>
+void residual(const A& op, const typename A::vector_type& b, const typename A::vector_type& x,
+              const typename A::vector_type& r) {
+  if constexpr (RowMatrix<A>) {
+    multiply_add(-1, op, x, 1, b, r);
+  } else {
+    op.apply(x, r);
+    axpby(1, b, -1, r);
+  }
+}
+
+/// y = A x; returns conj(x)' y.
+template <Operator A>
+DoubleOf<typename A::scalar_type> apply_and_dot(const A& op, const typename A::vector_type& x, const typename A::vector_type& y) {
+  if constexpr (RowMatrix<A>) {
+    return multiply_and_dot(op, x, y);
+  } else {
+    op.apply(x, y);
+    return conjugate(dot(y, x));
+  }
+}
+
+/// z = M r.
+template <class Vector, PreconditionerFor<Vector> M>
+void precondition(M& preconditioner, const Vector& r, const Vector& z) {
+  if constexpr (requires { preconditioner.apply(r, z); }) {
+    preconditioner.apply(r, z);
+  } else {
+    preconditioner(r, z);
+  }
+}
+
+/// Passes new values on to a preconditioner that can take them.
+template <class M, class A>
+void update_preconditioner(M& preconditioner, const A& op) {
+  if constexpr (requires { preconditioner.update(op); }) preconditioner.update(op);
+}
+
+template <class M>
+std::string name_of(const M& preconditioner) {
+  if constexpr (requires { preconditioner.name(); }) {
+    return preconditioner.name();
+  } else {
+    return "the user's preconditioner";
+  }
+}
+
+}  // namespace spargo

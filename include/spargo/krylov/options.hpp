@@ -1,0 +1,32 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <spargo/core/error.hpp>
+#include <spargo/core/scalar.hpp>
+
+namespace spargo {
+
+/// Called after every iteration with the method's estimate of the relative residual.
+using Monitor = std::function<void(int iteration, double relative_residual)>;
+
+struct KrylovOptions {
+  std::optional<double> rtol{};  ///< of norm(b); 1e-8, or 1e-4 in single precision
+  double atol = 0;               ///< a residual norm that is small enough whatever b is
+  int max_iterations = 10000;
+  int restart = 50;  ///< the most basis vectors of GMRES
+  Monitor monitor{};
+
+  template <ScalarType Scalar>
+  [[nodiscard]] double tolerance() const {
+    return rtol.value_or(std::same_as<RealOf<Scalar>, double> ? 1e-8 : 1e-4);
+  }
+
+  void check() const {
+    if (!(rtol.value_or(0) >= 0 && atol >= 0)) fail("rtol and atol must not be negative or NaN");
+    if (max_iterations < 0) fail("max_iterations is {}, but must not be negative", max_iterations);
+    if (restart < 1) fail("restart is {}, but must be at least 1", restart);
+  }
+};
+
+}  // namespace spargo

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+#include <spargo/krylov/progress.hpp>
+#include <spargo/sparse/row_summary.hpp>
+
+namespace spargo::detail {
+
+/// How a recomputed residual compares with the tolerance.
+template <class Scalar>
+struct Verdict {
+  double plain_norm = 0;
+  RowWeights<Scalar> weights{};  ///< the norm that has to fall next
+  double norm = 0;               ///< the residual in that norm
+  double target = 0;
+
+  [[nodiscard]] bool is_met() const { return norm <= target; }
+  [[nodiscard]] double excess() const { return norm / target; }
+};
+
+/// The rule that every solver shares: norm(b - A x) <= rtol norm(b).
+///
+/// A few huge rows, such as penalty rows, satisfy that for a wrong x. So with a stored matrix the system whose rows are
+/// scaled to one size must pass as well, with ten times the tolerance, or be solved to rounding error.
+template <class Scalar, class Device>
+class StoppingRule {
+ public:
+  using vector_type = Vector<Scalar, Device>;
+
+  StoppingRule(const KrylovOptions& options, const vector_type& b, const RowSummary<Scalar, Device>* summary)
+      : b_norm_(spargo::norm(b)), rtol_(options.tolerance<Scalar>()), atol_(options.atol) {
+    if (summary == nullptr) return;
+    weights_ = {true, summary->l1_diagonal.data(), summary->traits.typical_norm};
+    scaled_target_ = 10 * rtol_ * detail::norm(b, weights_);
+  }
+
+  [[nodiscard]] double b_norm() const { return b_norm_; }
+  [[nodiscard]] double target() const { return std::max(rtol_ * b_norm_, atol_); }
+
+  [[nodiscard]] Verdict<Scalar> judge(const vector_type& r, const vector_type& x) const {
+    const double plain = spargo::norm(r);
+    const Verdict<Scalar> verdict{plain, {}, plain, target()};
+    if (!verdict.is_met() || !weights_.is_scaled || plain <= atol_) return verdict;
+    const double scaled = detail::norm(r, weights_);
+    if (scaled <= scaled_target_) return verdict;
+    const double rounding = 8 * epsilon<Scalar> * weights_.typical_norm * spargo::norm(x);
+    return {plain, weights_, scaled, std::max(scaled_target_, rounding)};
+  }
+
+ private:
+  double b_norm_;
+  double rtol_;
+  double atol_;
+  RowWeights<Scalar> weights_;
+  double scaled_target_ = 0;
+};
+
+}  // namespace spargo::detail

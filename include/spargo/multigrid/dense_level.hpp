@@ -1,0 +1,130 @@
+#pragma once
+
+#include <Kokkos_Core.hpp>
+#include <spargo/core/team.hpp>
+#include <spargo/multigrid/matrix_level.hpp>
+#include <string>
+
+namespace spargo::detail {
+
+/// Inverts a small matrix by Gauss-Jordan exchange steps with partial pivoting, in one team. A column without a usable
+/// pivot gets zeros, which gives a generalised inverse: singular, consistent systems are solved.
+template <class Matrix, class Device = typename Matrix::device_type>
+struct InvertDense {
+  using Scalar = typename Matrix::scalar_type;
+  using Value = DoubleOf<Scalar>;
+  Rows<Scalar, typename Matrix::index_type, typename Matrix::offset_type> rows;
+  const Scalar* l1_diagonal;
+  int n;
+  double unit;
+  double smallest_pivot;  ///< of the rows scaled to norm 1
+  Value* work;
+  Value* inverse;  ///< by columns
+
+  static std::size_t scratch_bytes(int n) { return n * (2 * sizeof(Value) + 2 * sizeof(int)); }
+
+  KOKKOS_FUNCTION void operator()(const Team<Device>& team, int /*index*/) const {
+    auto* pivot_row = reinterpret_cast<Value*>(team.scratch);
+    Value* pivot_column = pivot_row + n;
+    auto* row_of = reinterpret_cast<int*>(pivot_column + n);
+    int* is_used = row_of + n;
+    for (int e = team.rank(); e < n * n; e += team.size()) work[e] = inverse[e] = 0;
+    team.barrier();
+    for (int i = team.rank(); i < n; i += team.size()) {
+      is_used[i] = 0;
+      for (int k = 0; k < rows[i].length; ++k) work[i * n + rows[i].column(k)] += Value(rows[i].values[k]) * row_scale(i);
+    }
+
+    for (int c = 0; c < n; ++c) {
+      team.barrier();
+      for (int i = team.rank(); i < n; i += team.size()) pivot_column[i] = work[i * n + c];
+      team.barrier();
+      const int p = best_pivot(pivot_column, is_used);
+      if (team.rank() == 0) row_of[c] = p;
+      if (p < 0) continue;
+      const Value reciprocal = Value(1) / pivot_column[p];
+      for (int j = team.rank(); j < n; j += team.size()) pivot_row[j] = j == c ? reciprocal : -work[p * n + j] * reciprocal;
+      team.barrier();
+      if (team.rank() == 0) is_used[p] = 1;
+      const int lanes = Kokkos::min(team.size(), 32);
+      for (int i = team.rank() / lanes; i < n; i += team.size() / lanes) {
+        for (int j = team.rank() % lanes; j < n; j += lanes) {
+          work[i * n + j] = i == p ? pivot_row[j] : (j == c ? Value(0) : work[i * n + j]) + pivot_column[i] * pivot_row[j];
+        }
+      }
+    }
+    team.barrier();
+    for (int e = team.rank(); e < n * n; e += team.size()) {
+      const int p = row_of[e % n];
+      const int q = row_of[e / n];
+      if (p >= 0 && q >= 0) inverse[q * n + e % n] = work[p * n + e / n];
+    }
+  }
+
+  [[nodiscard]] KOKKOS_FUNCTION Value row_scale(int i) const {
+    return l1_diagonal[i] == Scalar(0) ? Value(0) : Value(1) / Value(l1_diagonal[i]);
+  }
+  [[nodiscard]] KOKKOS_FUNCTION int best_pivot(const Value* column, const int* is_used) const {
+    int best = -1;
+    double largest = smallest_pivot * smallest_pivot;
+    for (int i = 0; i < n; ++i) {
+      if (is_used[i] == 0 && squared_magnitude(column[i]) > largest) largest = squared_magnitude(column[best = i]);
+    }
+    return best;
+  }
+};
+
+template <class Matrix, class Value>
+void invert_dense(const Matrix& A, const InvertDense<Matrix>& kernel, Value* row_scale) {
+  const int n = A.local_rows();
+  for_each_team(A.context(), "spargo::multigrid::invert", {n > 0 ? 1 : 0, 256, kernel.scratch_bytes(n)}, kernel);
+  for_each(A.context(), "spargo::multigrid::row_scale", n, KOKKOS_LAMBDA(int i) { row_scale[i] = kernel.row_scale(i) * kernel.unit; });
+}
+
+template <class Scalar, class Device>
+void multiply_dense(const DoubleOf<Scalar>* by_columns, const Vector<Scalar, Device>& b, const Vector<Scalar, Device>& x) {
+  const int n = x.local_size();
+  const Scalar* bs = b.data();
+  Scalar* xs = x.data();
+  for_each(
+      x.context(), "spargo::multigrid::coarsest", n,
+      KOKKOS_LAMBDA(int i) {
+        DoubleOf<Scalar> sum = 0;
+        for (int j = 0; j < n; ++j) sum += by_columns[j * n + i] * DoubleOf<Scalar>(bs[j]);
+        xs[i] = Scalar(sum);
+      },
+      1 + n / 4);
+}
+
+/// The coarsest level, all on one rank, solved by its inverse.
+template <class Matrix, class Scalar>
+class DenseLevel final : public MatrixLevel<Matrix, Scalar> {
+  using Base = MatrixLevel<Matrix, Scalar>;
+  using Storage = Array<DoubleOf<Scalar>, typename Matrix::device_type>;
+
+ public:
+  static constexpr int most_rows = 1000;
+
+  explicit DenseLevel(const Matrix& A) : Base(A), inverse_(A.context(), "spargo::inverse", A.local_rows() * A.local_rows()) {
+    this->row_scale = {A.context(), "spargo::row_scale", A.local_rows()};
+  }
+
+  void update(const Matrix& A, const typename Base::Summary& summary, const LevelScaling& scaling) override {
+    // The zero pivot of a singular matrix arrives with the rounding errors of all the levels above.
+    const double smallest_pivot = (scaling.is_singular ? 1e4 : 1) * std::pow(epsilon<typename Matrix::scalar_type>, 0.85);
+    const Storage work(A.context(), "spargo::elimination", inverse_.size());
+    invert_dense(A, InvertDense<Matrix>{rows_of(A), summary.l1_diagonal.data(), A.local_rows(), scaling.unit,
+                                        std::min(smallest_pivot, 1e-4), work.data(), inverse_.data()},
+                 this->row_scale.data());
+  }
+
+  void smooth() override { multiply_dense(inverse_.data(), this->b, this->x); }
+  void improve() override { smooth(); }
+  void compute_residual() override { fill(this->r, 0); }
+  [[nodiscard]] std::string describe() const override { return "dense inverse"; }
+
+ private:
+  Storage inverse_;
+};
+
+}  // namespace spargo::detail

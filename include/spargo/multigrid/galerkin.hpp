@@ -1,0 +1,142 @@
+#pragma once
+
+#include <Kokkos_Core.hpp>
+#include <algorithm>
+#include <bit>
+#include <spargo/sparse/for_each_row.hpp>
+#include <spargo/sparse/row_accumulator.hpp>
+#include <spargo/sparse/row_fetch.hpp>
+#include <spargo/sparse/transpose.hpp>
+
+namespace spargo::detail {
+
+/// Row I of R A P: first row I of R A, in the work table, and then that times P. No product of two is ever stored.
+template <class Scalar, class Low, class Index, class Offset>
+struct GalerkinRecipe {
+  static constexpr Summation summation = Summation::bounded;
+  using Value = DoubleOf<Scalar>;
+  Rows<Low, Index, Offset> R;
+  Rows<Scalar, Index, Offset> A;
+  Rows<Low, Index, Offset> P;
+  const double* bounds;  ///< of each row's absolute sum
+  int a_shift;           ///< 2 to this many threads of a team share a row of A
+  int p_shift;
+
+  template <class Team, class Table>
+  KOKKOS_FORCEINLINE_FUNCTION void operator()(const Team& team, int row, Table& work, Table& result) const {
+    work.set_bound(bounds[row]);
+    result.set_bound(bounds[row]);
+    const auto r = R[row];
+    add_rows(team, r.length, a_shift, A, work, [&](int k) { return Kokkos::pair(r.column(k), Value(r.values[k])); });
+    team.barrier();
+    add_rows(team, work.size(), p_shift, P, result, [&](int k) { return Kokkos::pair(work.column(k), work.value(k)); });
+  }
+
+  /// A floating piece that has become one node leaves only rounding error on the diagonal, which must not be inverted.
+  [[nodiscard]] KOKKOS_FORCEINLINE_FUNCTION Value tidy(int row, int column, Value sum) const {
+    return row == column && magnitude(sum) < 4 * epsilon<Scalar> * bounds[row] ? Value(0) : sum;
+  }
+
+ private:
+  /// Adds `count` multiples of rows of M to a table; `term(k)` names the row and the factor.
+  template <class Team, class M, class Table, class Term>
+  KOKKOS_FORCEINLINE_FUNCTION static void add_rows(const Team& team, int count, int shift, const M& matrix, Table& table, const Term& term) {
+    if (team.size() == 1) shift = 0;
+    const int lanes = 1 << shift;
+    for (int k = team.rank() >> shift; k < count; k += team.size() >> shift) {
+      const auto [index, factor] = term(k);
+      const auto m = matrix[index];
+      for (int e = team.rank() & (lanes - 1); e < m.length; e += lanes) table.add(m.column(e), factor * Value(m.values[e]));
+    }
+  }
+};
+
+template <class Matrix>
+double largest_row_sum(const Matrix& P) {
+  return for_each_row<Largest<double>>(
+             P, "spargo::galerkin::norm", KOKKOS_LAMBDA(int /*i*/, const RowOf<Matrix>& row) {
+               double sum = 0;
+               for (int k = 0; k < row.length; ++k) sum += magnitude(row.values[k]);
+               return Largest<double>{sum};
+             })
+      .value;
+}
+
+/// factor * |R| |l1_diagonal|.
+template <class Transfer, class Scalar, class Device = typename Transfer::device_type>
+Array<double, Device> galerkin_bounds(const Transfer& R, const Scalar* l1_diagonal, double factor) {
+  using Offset = typename Transfer::offset_type;
+  const Array<double, Device> bounds(R.context().pooled(), "spargo::galerkin::bounds", R.local_rows());
+  const auto rows = rows_of(R);
+  double* bound = bounds.data();
+  segmented_sum<Nothing, double>(
+      R.context(), "spargo::galerkin::bounds", Segments<Offset>{rows.offsets, R.local_rows(), R.pattern().entries()},
+      KOKKOS_LAMBDA(Offset k) { return magnitude(rows.values[k]) * magnitude(l1_diagonal[rows.columns[k]]); },
+      KOKKOS_LAMBDA(int i, double sum) { bound[i] = factor * sum; });
+  return bounds;
+}
+
+/// The coarse operator conj(P)' A P, and the restriction conj(P)'. Each rank multiplies with its own rows of A, and the
+/// coarse rows are then folded onto their owners, wherever P's column layout puts them. Collective.
+template <class Matrix, class Transfer>
+class GalerkinProduct {
+  using Scalar = typename Matrix::scalar_type;
+  using Device = typename Matrix::device_type;
+  using Index = typename Matrix::index_type;
+  using Offset = typename Matrix::offset_type;
+  using Recipe = GalerkinRecipe<Scalar, typename Transfer::scalar_type, Index, Offset>;
+  using Fold = RowFold<Device, Index, Offset>;
+
+ public:
+  /// `norm_of_p` bounds the absolute row sums of P on all ranks.
+  GalerkinProduct(const Matrix& A, const Array<Scalar, Device>& l1_diagonal, const Transfer& P, double norm_of_p)
+      : extended_p_(RowFetch<Device, Index, Offset>(P.pattern(), A.halo()).apply(P)), norm_of_p_(std::max(1.0, norm_of_p)) {
+    typename Transfer::pattern_type own_rows = extended_p_.pattern();
+    own_rows.rows = P.row_layout();
+    own_rows.indices = own_rows.indices.slice(0, P.pattern().entries());
+    const auto transposed = transpose_locally(own_rows);
+    local_r_ = Transfer(transposed.pattern);
+    transpose_values(transposed, P.values().data(), local_r_.values().data(), Conjugate::yes);
+
+    const auto bounds = galerkin_bounds(local_r_, l1_diagonal.data(), norm_of_p_);
+    const Halo<Device>& coarse = extended_p_.halo();
+    const Matrix local = accumulator_.build(A.context(), label, recipe(A, bounds), coarse.size(), coarse);
+    local_pattern_ = local.pattern();
+    fold_ = Fold(local_pattern_, coarse);
+    coarse_ = {fold_.pattern(), fold_.apply(local.values())};
+  }
+
+  [[nodiscard]] const Matrix& coarse() const { return coarse_; }
+
+  [[nodiscard]] Transfer restriction() const {
+    const Fold fold(local_r_.pattern(), extended_p_.halo());
+    return {fold.pattern(), fold.apply(local_r_.values())};
+  }
+
+  /// The numeric phase, for new values of A and the same P.
+  void update(const Matrix& A, const Array<Scalar, Device>& l1_diagonal) {
+    const auto bounds = galerkin_bounds(local_r_, l1_diagonal.data(), norm_of_p_);
+    const auto local = fold_.local_values(coarse_.values(), local_pattern_.entries());
+    accumulator_.refill(label, recipe(A, bounds), local_pattern_, local.data());
+    fold_.apply(local, coarse_.values());
+  }
+
+ private:
+  static constexpr const char* label = "spargo::galerkin";
+
+  [[nodiscard]] Recipe recipe(const Matrix& A, const Array<double, Device>& bounds) const {
+    const auto shift = [](int length) { return std::min(5, static_cast<int>(std::bit_width(static_cast<unsigned>(length - 1)))); };
+    return {rows_of(local_r_), rows_of(A), rows_of(extended_p_), bounds.data(), shift(A.pattern().typical_row()),
+            shift(extended_p_.pattern().typical_row())};
+  }
+
+  Transfer extended_p_;
+  double norm_of_p_;
+  Transfer local_r_;
+  RowAccumulator<Matrix> accumulator_;
+  typename Matrix::pattern_type local_pattern_;
+  Fold fold_;
+  Matrix coarse_;
+};
+
+}  // namespace spargo::detail

@@ -1,0 +1,103 @@
+#pragma once
+
+#include <Kokkos_Core.hpp>
+#include <cmath>
+#include <memory>
+#include <spargo/multigrid/level.hpp>
+#include <string>
+#include <vector>
+
+namespace spargo {
+
+/// One row of the table of a multigrid hierarchy.
+struct LevelInfo {
+  GlobalIndex rows = 0;
+  std::int64_t entries = 0;
+  int ranks = 0;  ///< that own rows
+  std::string smoother;
+};
+
+namespace detail {
+
+/// level.b = factor * b, times the level's row scale. Returns the largest magnitude among them.
+template <class Outer, class Scalar, class Device>
+double load_rhs(const Vector<Outer, Device>& b, double factor, const Level<Scalar, Device>& level) {
+  const Outer* from = b.data();
+  const DoubleOf<Scalar>* scale = level.row_scale.data();
+  Scalar* to = level.b.data();
+  const auto largest = reduce<Largest<double>>(
+      level.b.context(), "spargo::multigrid::load", b.local_size(), KOKKOS_LAMBDA(int i) {
+        const DoubleOf<Scalar> value = DoubleOf<Scalar>(from[i]) * factor * (scale != nullptr ? scale[i] : 1.0);
+        to[i] = Scalar(value);
+        return Largest<double>{magnitude(value)};
+      });
+  return b.communicator().max(largest.value);
+}
+
+/// The levels of any kind of multigrid, and the cycle over them, in the precision of `Scalar`.
+template <class Scalar, class Device>
+struct Hierarchy {
+  std::vector<std::shared_ptr<Level<Scalar, Device>>> levels;
+  std::vector<std::shared_ptr<Transfer<Scalar, Device>>> transfers;  ///< between level k and the next
+  double unit = 1;  ///< the levels hold their operators divided by this, to stay within the range of float
+
+  /// One cycle for the right-hand side b. The result is the finest level's x times the factor that is returned.
+  template <class Outer>
+  double run(const Vector<Outer, Device>& b) const {
+    require_layout(b.layout(), levels.front()->b.layout(), "the right-hand side");
+    double factor = 1;
+    const double largest = load_rhs(b, factor, *levels.front());
+    if (largest > 0 && std::isfinite(largest) && (largest < 0x1p-45 || largest > 0x1p45)) {
+      factor = std::ldexp(1.0, -std::max(-1000, std::ilogb(largest)));
+      load_rhs(b, factor, *levels.front());
+    }
+    cycle(0);
+    return 1 / (factor * unit);
+  }
+
+  /// One V-cycle on level k, from a zero guess.
+  void cycle(std::size_t k) const {
+    Level<Scalar, Device>& level = *levels[k];
+    level.smooth();
+    if (k + 1 == levels.size()) return;
+    level.compute_residual();
+    transfers[k]->restrict_residual(level, *levels[k + 1]);
+    cycle(k + 1);
+    transfers[k]->add_correction(*levels[k + 1], level);
+    level.improve();
+  }
+
+  /// Collective.
+  [[nodiscard]] std::vector<LevelInfo> info() const {
+    std::vector<LevelInfo> rows;
+    for (const auto& level : levels) {
+      const Layout& layout = level->b.layout();
+      int ranks = 0;
+      for (int rank = 0; rank < layout.communicator().size(); ++rank) ranks += layout.start(rank + 1) > layout.start(rank) ? 1 : 0;
+      rows.push_back({layout.size(), layout.communicator().sum(level->entries()), ranks, level->describe()});
+    }
+    return rows;
+  }
+};
+
+}  // namespace detail
+
+/// The entries of all levels over those of the finest.
+inline double operator_complexity(const std::vector<LevelInfo>& levels) {
+  double entries = 0;
+  for (const LevelInfo& level : levels) entries += static_cast<double>(level.entries);
+  return entries > 0 ? entries / static_cast<double>(levels.front().entries) : 1;
+}
+
+/// A table for people to read.
+inline std::string to_string(const std::vector<LevelInfo>& levels) {
+  std::string table = "level         rows       entries  per row  ranks  smoother\n";
+  for (std::size_t k = 0; k < levels.size(); ++k) {
+    const auto& [rows, entries, ranks, smoother] = levels[k];
+    table += fmt::format("{:5} {:12} {:13} {:8.1f} {:6}  {}\n", k, rows, entries,
+                         static_cast<double>(entries) / static_cast<double>(std::max<GlobalIndex>(1, rows)), ranks, smoother);
+  }
+  return table + fmt::format("operator complexity {:.2f}\n", operator_complexity(levels));
+}
+
+}  // namespace spargo

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <spargo/multigrid/level.hpp>
+#include <spargo/sparse/row_summary.hpp>
+
+namespace spargo::detail {
+
+/// What holds for all levels of a hierarchy, and follows from its finest matrix.
+struct LevelScaling {
+  double unit = 1;          ///< see `Hierarchy::unit`
+  bool may_round = false;   ///< whether 16 bits are enough for the operators
+  bool is_singular = false;
+
+  /// Rounding keeps the row sums, so it is harmless to constants. But its noise is amplified by the contrast.
+  static LevelScaling of(const MatrixTraits& traits) {
+    return {traits.typical_norm, traits.contrast < 1e7, traits.has_zero_row_sums};
+  }
+};
+
+/// A level that is made from a stored matrix, and can take new values for it.
+template <class Matrix, class Scalar>
+class MatrixLevel : public Level<Scalar, typename Matrix::device_type> {
+ public:
+  using Summary = RowSummary<typename Matrix::scalar_type, typename Matrix::device_type>;
+
+  explicit MatrixLevel(const Matrix& A)
+      : Level<Scalar, typename Matrix::device_type>(A.row_layout(), A.context()), entries_(A.pattern().entries()) {}
+
+  virtual void update(const Matrix& A, const Summary& summary, const LevelScaling& scaling) = 0;
+  [[nodiscard]] std::int64_t entries() const override { return entries_; }
+
+ private:
+  std::int64_t entries_;
+};
+
+}  // namespace spargo::detail

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <Kokkos_Core.hpp>
+#include <spargo/multigrid/level.hpp>
+#include <spargo/sparse/compact_matrix.hpp>
+
+namespace spargo::detail {
+
+/// The epilogue of both transfers: y = scale * product, or y += product.
+template <class Scalar>
+struct TransferRow {
+  Scalar* y;
+  const DoubleOf<Scalar>* scale;  ///< null for 1
+  bool add;
+
+  KOKKOS_FORCEINLINE_FUNCTION void operator()(int i, Scalar product) const {
+    if (scale != nullptr) product = Scalar(scale[i] * DoubleOf<Scalar>(product));
+    y[i] = add ? y[i] + product : product;
+  }
+};
+
+/// Transfers by stored matrices.
+template <class Scalar, class Device, class Index, class Offset>
+class MatrixTransfer final : public Transfer<Scalar, Device> {
+ public:
+  using Matrix = CrsMatrix<Scalar, Device, Index, Offset>;
+
+  /// `is_fixed_point` says that their values are `Fixed16` numbers already.
+  MatrixTransfer(const Matrix& prolongation, const Matrix& restriction, bool is_fixed_point)
+      : prolongation_(prolongation, is_fixed_point), restriction_(restriction, is_fixed_point && tune("RSLICE", 0) > 0) {}
+
+  void restrict_residual(const Level<Scalar, Device>& fine, const Level<Scalar, Device>& coarse) override {
+    restriction_.multiply_rows("spargo::multigrid::restrict", fine.r, TransferRow<Scalar>{coarse.b.data(), coarse.row_scale.data(), false});
+  }
+  void add_correction(const Level<Scalar, Device>& coarse, const Level<Scalar, Device>& fine) override {
+    prolongation_.multiply_rows("spargo::multigrid::prolong", coarse.x, TransferRow<Scalar>{fine.x.data(), nullptr, true});
+  }
+
+ private:
+  CompactMatrix<Scalar, Device, Index, Offset> prolongation_;
+  CompactMatrix<Scalar, Device, Index, Offset> restriction_;
+};
+
+}  // namespace spargo::detail

@@ -1,0 +1,125 @@
+#pragma once
+
+#include <Kokkos_Core.hpp>
+#include <cmath>
+#include <numbers>
+#include <optional>
+#include <spargo/multigrid/matrix_level.hpp>
+#include <spargo/sparse/compact_matrix.hpp>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace spargo::detail {
+
+/// A polynomial smoother, as the weights of its Richardson steps on a matrix whose eigenvalues are at most 1.
+struct Polynomial {
+  std::string name;
+  std::vector<double> weights;
+
+  /// The weights are the inverse roots of the Chebyshev polynomial of the fourth kind, largest root first.
+  static Polynomial chebyshev(int degree) {
+    Polynomial polynomial{fmt::format("Chebyshev({})", degree), {}};
+    for (int k = degree; k > 0; --k) polynomial.weights.push_back(1 / std::pow(std::sin(k * std::numbers::pi / (2 * degree + 1)), 2));
+    const double lo = tune(degree == 1 ? "LO1" : degree == 2 ? "LO2" : "LO3", 0);  // TUNE
+    for (int k = 0; k < degree && lo > 0; ++k) polynomial.weights[k] = 1 / ((1 + lo) / 2 + (1 - lo) / 2 * std::cos((2 * k + 1) * std::numbers::pi / (2 * degree)));  // TUNE
+    return polynomial;
+  }
+  /// Damped Jacobi, which tolerates the complex eigenvalues of a nonsymmetric matrix.
+  static Polynomial jacobi(int sweeps) { return {fmt::format("l1-Jacobi({})", sweeps), std::vector<double>(sweeps, tune("WJ", 1.3))}; }
+};
+
+/// Stores the off-diagonal part of A with each row divided by its l1 norm. The diagonal is kept apart, in full
+/// precision, and takes up the rounding error of its row, so that constants see the exact matrix.
+template <class Matrix, class Scalar, class Writer>
+void store_scaled_rows(const Matrix& A, const typename Matrix::scalar_type* l1_diagonal, double unit, const Writer& writer,
+                       Scalar* diagonal, Scalar* row_norm, DoubleOf<Scalar>* row_scale) {
+  using Value = DoubleOf<Scalar>;
+  for_each_row(
+      A, "spargo::multigrid::store_level", KOKKOS_LAMBDA(int i, const RowOf<Matrix>& row) {
+        const Value norm = l1_diagonal[i];
+        const Value inverse = norm == Value(0) ? Value(0) : Value(1) / norm;
+        Value exact = 0;
+        const Value stored = writer.template store<Value>(i, row, [&](int k) {
+          exact += Value(row.values[k]);
+          return row.column(k) == i ? Value(0) : Value(row.values[k]) * inverse;
+        });
+        diagonal[i] = Scalar(exact * inverse - stored);
+        row_norm[i] = Scalar(magnitude(norm) < 1e25 * unit ? norm / unit : Value(0));  // a penalty row has no residual to pass on
+        row_scale[i] = inverse * unit;
+      });
+}
+
+/// The epilogue of all smoothing steps and residuals: out = (of_x x + of_b b + of_product A x) * row_norm.
+template <class Scalar>
+struct RelaxRow {
+  const Scalar* diagonal;
+  const Scalar* x;
+  const Scalar* b;
+  const Scalar* row_norm;  ///< null for 1
+  Scalar* out;
+  RealOf<Scalar> of_x, of_b, of_product;
+
+  KOKKOS_FORCEINLINE_FUNCTION void operator()(int i, Scalar off_diagonal) const {
+    const Scalar value = of_x * x[i] + of_b * b[i] + of_product * (off_diagonal + diagonal[i] * x[i]);
+    out[i] = row_norm != nullptr ? value * row_norm[i] : value;
+  }
+};
+
+/// A level smoothed by a polynomial in its l1-scaled matrix, whose spectrum is known to end at 1. Each step is one kernel.
+template <class Matrix, class Scalar>
+class PolynomialLevel final : public MatrixLevel<Matrix, Scalar> {
+  using Device = typename Matrix::device_type;
+  using Base = MatrixLevel<Matrix, Scalar>;
+  using Real = RealOf<Scalar>;
+
+ public:
+  PolynomialLevel(const Matrix& A, Polynomial polynomial)
+      : Base(A),
+        polynomial_(std::move(polynomial)),
+        diagonal_(A.context(), "spargo::diagonal", A.local_rows()),
+        row_norm_(A.context(), "spargo::row_norm", A.local_rows()) {
+    this->row_scale = {A.context(), "spargo::row_scale", A.local_rows()};
+  }
+
+  void update(const Matrix& A, const typename Base::Summary& summary, const LevelScaling& scaling) override {
+    if (std::exchange(may_round_, scaling.may_round) != scaling.may_round) matrix_ = {A.pattern(), scaling.may_round};
+    matrix_.write([&](const auto& writer) {
+      store_scaled_rows(A, summary.l1_diagonal.data(), scaling.unit, writer, diagonal_.data(), row_norm_.data(), this->row_scale.data());
+    });
+  }
+
+  void smooth() override {
+    const std::vector<double>& w = polynomial_.weights;
+    if (w.size() == 1) return scale(w[0], this->b, this->x);
+    relax(this->b, this->x, 0, w[0] + w[1], -w[0] * w[1]);  // the first step gives w[0] b, which needs no product
+    steps_from(2);
+  }
+  void improve() override { steps_from(0); }
+  void compute_residual() override { relax(this->x, this->r, 0, 1, -1, row_norm_.data()); }
+
+  [[nodiscard]] std::string describe() const override { return fmt::format("{}, {}", polynomial_.name, matrix_.storage()); }
+
+ private:
+  void steps_from(std::size_t first) {
+    for (std::size_t k = first; k < polynomial_.weights.size(); ++k) {
+      relax(this->x, this->r, 1, polynomial_.weights[k], -polynomial_.weights[k]);
+      std::swap(this->x, this->r);
+    }
+  }
+
+  void relax(const Vector<Scalar, Device>& in, const Vector<Scalar, Device>& out, double of_x, double of_b, double of_product,
+             const Scalar* row_norm = nullptr) const {
+    matrix_.multiply_rows("spargo::multigrid::relax", in,
+                          RelaxRow<Scalar>{diagonal_.data(), in.data(), this->b.data(), row_norm, out.data(),
+                                           static_cast<Real>(of_x), static_cast<Real>(of_b), static_cast<Real>(of_product)});
+  }
+
+  Polynomial polynomial_;
+  std::optional<bool> may_round_;
+  CompactMatrix<Scalar, Device, typename Matrix::index_type, typename Matrix::offset_type> matrix_;
+  Array<Scalar, Device> diagonal_;
+  Array<Scalar, Device> row_norm_;
+};
+
+}  // namespace spargo::detail

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <Kokkos_Core.hpp>
+#include <spargo/sparse/for_each_row.hpp>
+#include <string>
+
+namespace spargo {
+namespace detail {
+
+/// Returns the first local row whose diagonal is zero.
+template <class Matrix>
+Smallest<int> invert_diagonal(const Matrix& A, typename Matrix::scalar_type* inverse) {
+  using Scalar = typename Matrix::scalar_type;
+  return for_each_row<Smallest<int>>(
+      A, "spargo::jacobi::invert", KOKKOS_LAMBDA(int i, const RowOf<Matrix>& row) {
+        Scalar diagonal = 0;
+        for (int k = 0; k < row.length; ++k) diagonal += row.column(k) == i ? row.values[k] : Scalar(0);
+        inverse[i] = Scalar(1) / diagonal;
+        return diagonal == Scalar(0) ? Smallest<int>{i} : Smallest<int>{};
+      });
+}
+
+/// z = d .* r.
+template <class Scalar, class Device>
+void multiply_elements(const Vector<Scalar, Device>& d, const Vector<Scalar, Device>& r, const Vector<Scalar, Device>& z) {
+  require_layout(r.layout(), d.layout(), "r");
+  require_layout(z.layout(), d.layout(), "z");
+  const Scalar* ds = d.data();
+  const Scalar* rs = r.data();
+  Scalar* zs = z.data();
+  for_each(d.context(), "spargo::jacobi", d.local_size(), KOKKOS_LAMBDA(int i) { zs[i] = ds[i] * rs[i]; });
+}
+
+}  // namespace detail
+
+/// Divides by the diagonal. Copies share it.
+template <ScalarType Scalar, DeviceType Device = DefaultDevice>
+class Jacobi {
+ public:
+  using vector_type = Vector<Scalar, Device>;
+
+  /// Throws if a diagonal entry is zero or missing. Collective.
+  template <class Index, class Offset>
+  explicit Jacobi(const CrsMatrix<Scalar, Device, Index, Offset>& A)
+      : inverse_(vector_type::uninitialized(A.row_layout(), A.context().pooled())) {
+    update(A);
+  }
+
+  /// From the inverse of the diagonal, for an operator without a matrix. It is not copied.
+  static Jacobi from_inverse(const vector_type& inverse) { return Jacobi(inverse); }
+
+  template <class Index, class Offset>
+  void update(const CrsMatrix<Scalar, Device, Index, Offset>& A) {
+    require_square(A, "Jacobi");
+    require_layout(A.row_layout(), inverse_.layout(), "the new matrix");
+    const Smallest<int> zero = detail::invert_diagonal(A, inverse_.data());
+    A.communicator().collectively([&] {
+      if (zero.found()) fail("Jacobi: zero diagonal in global row {}. Use spargo::solve, or no preconditioner", A.row_layout().first() + zero.value);
+    });
+  }
+
+  void apply(const vector_type& r, const vector_type& z) const { detail::multiply_elements(inverse_, r, z); }
+  static std::string name() { return "Jacobi"; }
+
+ private:
+  explicit Jacobi(vector_type inverse) : inverse_(std::move(inverse)) {}
+
+  vector_type inverse_;
+};
+
+}  // namespace spargo
