@@ -99,6 +99,11 @@ class Array {
                   std::is_same_v<typename View::memory_space, typename Device::memory_space>) {
       owner_ = std::make_shared<view_type>(view);
       whole_view_ = owner_.get();
+    } else if constexpr (requires { view.data_handle().tracker(); }) {
+      // Kokkos has no const_cast for views, but a new one can share the count of references.
+      owner_ = std::make_shared<view_type>(typename view_type::data_handle_type(view.data_handle().tracker(), data_),
+                                           typename view_type::array_layout(view.extent(0)));
+      whole_view_ = owner_.get();
     } else {
       owner_ = std::make_shared<View>(view);
     }

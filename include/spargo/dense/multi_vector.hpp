@@ -50,6 +50,7 @@ class MultiVector {
 
   /// The first `n` columns.
   [[nodiscard]] MultiVector first(int n) const {
+    if (n < 0 || n > count()) fail("MultiVector: {} of its {} columns were asked for", n, count());
     MultiVector part;
     part.columns_.assign(columns_.begin(), columns_.begin() + n);
     return part;

@@ -55,4 +55,12 @@ void require_made_by(const Pattern& made, const Pattern& pattern, std::string_vi
     fail("{}: the matrix to overwrite must be one that it returned", who);
 }
 
+/// Throws, on every rank, if a numeric phase would write over the values that it reads.
+template <class Matrix>
+void require_distinct(const Matrix& input, const Matrix& output, std::string_view who) {
+  if (input.communicator().any(!input.values().empty() && input.values().data() == output.values().data())) {
+    fail("{}: the result cannot overwrite a matrix that it is computed from", who);
+  }
+}
+
 }  // namespace spargo::detail

@@ -149,7 +149,7 @@ struct AccumulateRows {
       sink.columns[start + k] = result.column(k);
       sink.values[start + k] = Scalar(recipe.tidy(row, result.column(k), result.value(k)));
     }
-    if (team.rank() == 0) loose[row] = {sink.columns + start, sink.values + start, length};
+    if (team.rank() == 0 && loose != nullptr) loose[row] = {sink.columns + start, sink.values + start, length};
     return true;
   }
 };

@@ -31,7 +31,8 @@ template <class Matrix, class Vector>
 void check_product(const Matrix& A, const Vector& x, const Vector& y) {
   require_layout(x.layout(), A.column_layout(), "the vector that the matrix multiplies");
   require_layout(y.layout(), A.row_layout(), "the vector that receives the product");
-  if (x.data() == y.data() && x.data() != nullptr) fail("a product cannot overwrite the vector that it multiplies");
+  const bool is_same = &x == &y || (x.data() == y.data() && x.data() != nullptr);  // a rank without rows has no data
+  if (is_same) fail("a product cannot overwrite the vector that it multiplies");
 }
 
 }  // namespace detail

@@ -69,6 +69,7 @@ class Transposer {
   void transpose(const Matrix& A, const Matrix& result) const {
     source_.require_same(A.pattern(), "Transposer");
     detail::require_made_by(fold_.pattern(), result.pattern(), "Transposer");
+    detail::require_distinct(A, result, "Transposer");
     const auto local = fold_.local_values(result.values(), local_.pattern.entries());
     detail::transpose_values(local_, A.values().data(), local.data(), mode_);
     fold_.apply(local, result.values());
