@@ -72,6 +72,7 @@ struct TeamFunctor {
 #endif
     Sum sum{};
     add_result(sum, body, Team<Device>{scratch, member}, member.league_rank());
+    member.team_barrier();  // Kokkos may run the next team on these threads and this memory without one
     return sum;
   }
 };

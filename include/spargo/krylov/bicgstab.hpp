@@ -13,12 +13,15 @@ void bicgstab_direction(const Vector<Scalar, Device>& r, Scalar beta, Scalar ome
   const Scalar* rs = r.data();
   const Scalar* vs = v.data();
   Scalar* ps = p.data();
-  for_each(p.context(), "spargo::bicgstab::direction", p.local_size(), KOKKOS_LAMBDA(int i) { ps[i] = rs[i] + beta * (ps[i] - omega * vs[i]); });
+  for_each(
+      p.context(), "spargo::bicgstab::direction", p.local_size(),
+      KOKKOS_LAMBDA(int i) { ps[i] = rs[i] + beta * (ps[i] - omega * vs[i]); });
 }
 
 /// conj(t)' s and conj(t)' t, in the inner product of `weights`.
 template <class Scalar, class Device>
-Sums<DoubleOf<Scalar>, 2> bicgstab_dots(const Vector<Scalar, Device>& t, const Vector<Scalar, Device>& s, RowWeights<Scalar> weights) {
+Sums<DoubleOf<Scalar>, 2> bicgstab_dots(const Vector<Scalar, Device>& t, const Vector<Scalar, Device>& s,
+                                        RowWeights<Scalar> weights) {
   using Sum = Sums<DoubleOf<Scalar>, 2>;
   const Scalar* ts = t.data();
   const Scalar* ss = s.data();
@@ -53,7 +56,8 @@ class Bicgstab : public detail::KrylovSolver<Bicgstab<Op, Preconditioner>, Op, P
     const V z = this->work(3);
     const V t = this->work(4);
     copy(r, shadow);
-    for (int side = 0; side < 2 && progress.weights.is_scaled; ++side) detail::weigh(progress.weights, false, shadow, shadow);
+    for (int side = 0; side < 2 && progress.weights.is_scaled; ++side)
+      detail::weigh(progress.weights, false, shadow, shadow);
     copy(r, p);
     for (Value rho = dot(shadow, r);;) {
       precondition(this->preconditioner(), p, z);

@@ -8,13 +8,16 @@ namespace detail {
 
 /// conj(r)' z and conj(q)' z, for a z of any precision.
 template <class Scalar, class Low, class Device>
-Sums<DoubleOf<Scalar>, 2> cg_dots(const Vector<Scalar, Device>& r, const Vector<Scalar, Device>& q, const Vector<Low, Device>& z) {
+Sums<DoubleOf<Scalar>, 2> cg_dots(const Vector<Scalar, Device>& r, const Vector<Scalar, Device>& q,
+                                  const Vector<Low, Device>& z) {
   using Sum = Sums<DoubleOf<Scalar>, 2>;
   const Scalar* rs = r.data();
   const Scalar* qs = q.data();
   const Low* zs = z.data();
   return sum_over_rows<Sum>(
-      r, "spargo::cg::dots", KOKKOS_LAMBDA(int i) { return Sum{{inner(rs[i], Scalar(zs[i])), inner(qs[i], Scalar(zs[i]))}}; });
+      r, "spargo::cg::dots", KOKKOS_LAMBDA(int i) {
+        return Sum{{inner(rs[i], Scalar(zs[i])), inner(qs[i], Scalar(zs[i]))}};
+      });
 }
 
 /// p = z + beta p.
@@ -22,7 +25,9 @@ template <class Scalar, class Low, class Device>
 void cg_direction(const Vector<Low, Device>& z, Scalar beta, const Vector<Scalar, Device>& p) {
   const Low* zs = z.data();
   Scalar* ps = p.data();
-  for_each(p.context(), "spargo::cg::direction", p.local_size(), KOKKOS_LAMBDA(int i) { ps[i] = Scalar(zs[i]) + beta * ps[i]; });
+  for_each(
+      p.context(), "spargo::cg::direction", p.local_size(),
+      KOKKOS_LAMBDA(int i) { ps[i] = Scalar(zs[i]) + beta * ps[i]; });
 }
 
 }  // namespace detail
@@ -62,13 +67,15 @@ class Cg : public detail::KrylovSolver<Cg<Op, Preconditioner>, Op, Preconditione
       if (!std::isfinite(rz) || !std::isfinite(pq)) return Reason::breakdown;
       const bool is_matrix_indefinite = pq == 0 || (!is_first && (pq > 0) != (last_pq > 0));
       const bool is_preconditioner_indefinite = rz == 0 || (!is_first && (rz > 0) != (last_rz > 0));
-      if (!progress.may_be_symmetric && (is_matrix_indefinite || is_preconditioner_indefinite || progress.since_best > 30)) {
+      if (!progress.may_be_symmetric &&
+          (is_matrix_indefinite || is_preconditioner_indefinite || progress.since_best > 30)) {
         return Reason::not_symmetric;
       }
       if (is_preconditioner_indefinite) return Reason::indefinite_preconditioner;
       if (is_matrix_indefinite) return Reason::indefinite_matrix;
 
-      if (const auto reason = progress.step(detail::advance(DoubleOf<Scalar>(rz / pq), p, q, x, r, progress.weights))) return *reason;
+      if (const auto reason = progress.step(detail::advance(DoubleOf<Scalar>(rz / pq), p, q, x, r, progress.weights)))
+        return *reason;
       last_rz = rz;
       last_pq = pq;
     }

@@ -64,7 +64,8 @@ class GmresSolver : public KrylovSolver<Method, Op, Preconditioner> {
   }
 
   /// Classical Gram-Schmidt, which needs few reductions, repeated once if it cancelled much of w.
-  static std::pair<std::vector<Value>, double> orthogonalize(const MultiVector<Scalar, typename Op::device_type>& basis, const V& w) {
+  static std::pair<std::vector<Value>, double> orthogonalize(const MultiVector<Scalar, typename Op::device_type>& basis,
+                                                             const V& w) {
     std::vector<Value> column = dots(basis, w);
     add_combination(-1, basis, column, w);
     const double length = spargo::norm(w);

@@ -97,7 +97,8 @@ class KrylovSolver {
   vector_type work(int k) { return vector(work_, k); }
 
   vector_type vector(MultiVector<scalar_type, device_type>& store, int k) const {
-    while (store.count() <= k) store.push_back(vector_type::uninitialized(operator_.row_layout(), operator_.context().pooled()));
+    while (store.count() <= k)
+      store.push_back(vector_type::uninitialized(operator_.row_layout(), operator_.context().pooled()));
     return store[k];
   }
 
@@ -133,8 +134,12 @@ class KrylovSolver {
       if (result.iterations >= options_.max_iterations) return end(Reason::iteration_limit);
       // A run after the first repairs a near miss, so it aims lower.
       const double reduction = (result.iterations == 0 ? 1 : 0.5) / verdict.excess();
-      Progress<scalar_type> progress{options_, result.iterations, std::max(reduction, epsilon<scalar_type> / 8), verdict.weights,
-                                     verdict.plain_norm / rule.b_norm(), summary == nullptr || summary->traits.is_hermitian};
+      Progress<scalar_type> progress{options_,
+                                     result.iterations,
+                                     std::max(reduction, epsilon<scalar_type> / 8),
+                                     verdict.weights,
+                                     verdict.plain_norm / rule.b_norm(),
+                                     summary == nullptr || summary->traits.is_hermitian};
       scale(1 / verdict.norm, current_residual, r);
       fill(candidate, 0);
       const Reason belief = static_cast<Method&>(*this).iterate(r, candidate, progress);
@@ -143,8 +148,8 @@ class KrylovSolver {
 
       const Verdict<scalar_type> next = rule.judge(r, candidate);
       const double gain = next.plain_norm <= rule.target() && !verdict.weights.is_scaled ? 0
-                          : next.weights.is_scaled == verdict.weights.is_scaled        ? next.norm / verdict.norm
-                                                                                       : next.excess() / verdict.excess();
+                          : next.weights.is_scaled == verdict.weights.is_scaled          ? next.norm / verdict.norm
+                                                                                : next.excess() / verdict.excess();
       const bool is_kept = next.is_met() || gain < 1 || (belief == Reason::iteration_limit && std::isfinite(next.norm));
       if (!is_kept) return end(belief == Reason::converged ? Reason::stagnated : belief);
       copy(candidate, x);
@@ -157,7 +162,8 @@ class KrylovSolver {
   }
 
   /// Whether constants are in the null space of a symmetric matrix, and b has too much of them.
-  static bool is_inconsistent(const vector_type& b, const summary_type* summary, double target, const vector_type& ones) {
+  static bool is_inconsistent(const vector_type& b, const summary_type* summary, double target,
+                              const vector_type& ones) {
     if (summary == nullptr || !summary->traits.is_hermitian || !summary->traits.has_zero_row_sums) return false;
     fill(ones, 1);
     return magnitude(dot(ones, b)) > target * std::sqrt(static_cast<double>(b.size()));
@@ -173,8 +179,8 @@ class KrylovSolver {
 }  // namespace spargo::detail
 
 /// Declares a method's constructors to class template argument deduction, which does not see inherited ones.
-#define SPARGO_KRYLOV_DEDUCTION(Method)                                                   \
-  template <Operator Op>                                                                  \
-  Method(Op, KrylovOptions = {})->Method<Op, Identity>;                                   \
-  template <Operator Op, PreconditionerFor<typename Op::vector_type> Preconditioner>      \
+#define SPARGO_KRYLOV_DEDUCTION(Method)                                              \
+  template <Operator Op>                                                             \
+  Method(Op, KrylovOptions = {}) -> Method<Op, Identity>;                            \
+  template <Operator Op, PreconditionerFor<typename Op::vector_type> Preconditioner> \
   Method(Op, Preconditioner, KrylovOptions = {})->Method<Op, Preconditioner>

@@ -80,7 +80,8 @@ void residual(const A& op, const typename A::vector_type& b, const typename A::v
 
 /// y = A x; returns conj(x)' y.
 template <Operator A>
-DoubleOf<typename A::scalar_type> apply_and_dot(const A& op, const typename A::vector_type& x, const typename A::vector_type& y) {
+DoubleOf<typename A::scalar_type> apply_and_dot(const A& op, const typename A::vector_type& x,
+                                                const typename A::vector_type& y) {
   if constexpr (RowMatrix<A>) {
     return multiply_and_dot(op, x, y);
   } else {

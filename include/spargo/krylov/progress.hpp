@@ -29,7 +29,8 @@ struct RowWeights {
 template <class Scalar, class Device>
 double norm(const Vector<Scalar, Device>& x, RowWeights<Scalar> weights) {
   const Scalar* xs = x.data();
-  return norm_of(x, KOKKOS_LAMBDA(int i) { return weights.weighted(i, xs[i]); });
+  return norm_of(
+      x, KOKKOS_LAMBDA(int i) { return weights.weighted(i, xs[i]); });
 }
 
 /// y = W x, or its inverse.
@@ -67,7 +68,7 @@ struct Progress {
   int& iterations;
   double target;
   RowWeights<Scalar> weights{};
-  double to_relative = 1;       ///< turns a norm into the relative residual that the monitor is told
+  double to_relative = 1;        ///< turns a norm into the relative residual that the monitor is told
   bool may_be_symmetric = true;  ///< false if the matrix is known not to be
   double best = 1;
   int since_best = 0;

@@ -41,9 +41,11 @@ constexpr std::string_view advice(Reason reason) {
   switch (reason) {
     case Reason::converged: return "";
     case Reason::iteration_limit: return "Allow more iterations or use a stronger preconditioner.";
-    case Reason::stagnated: return "The tolerance may be out of reach in this precision, or the preconditioner too weak.";
+    case Reason::stagnated:
+      return "The tolerance may be out of reach in this precision, or the preconditioner too weak.";
     case Reason::diverged: return "The preconditioner does not suit this matrix, or the matrix is singular.";
-    case Reason::breakdown: return "A step divided by zero or met a NaN. Check the operator and preconditioner, or use GMRES.";
+    case Reason::breakdown:
+      return "A step divided by zero or met a NaN. Check the operator and preconditioner, or use GMRES.";
     case Reason::indefinite_matrix: return "CG needs a definite matrix; use GMRES.";
     case Reason::indefinite_preconditioner: return "CG needs a definite preconditioner; use another, or GMRES.";
     case Reason::not_symmetric: return "CG needs a symmetric matrix; use BiCGStab or GMRES.";
@@ -66,8 +68,9 @@ struct [[nodiscard]] SolveResult {
 
   /// One readable line.
   [[nodiscard]] std::string message() const {
-    return fmt::format("{}: {} after {} iteration{}, relative residual {:.2e}.{}{}", solver, to_string(reason), iterations,
-                       iterations == 1 ? "" : "s", relative_residual, converged() ? "" : " ", advice(reason));
+    return fmt::format("{}: {} after {} iteration{}, relative residual {:.2e}.{}{}", solver, to_string(reason),
+                       iterations, iterations == 1 ? "" : "s", relative_residual, converged() ? "" : " ",
+                       advice(reason));
   }
 };
 

@@ -71,7 +71,8 @@ inline Layout concentrate(const Layout& layout, GlobalIndex least_rows) {
   int group = 1;
   while (group < ranks && layout.size() < least_rows * divide_up(ranks, group)) group *= 2;
   std::vector<GlobalIndex> starts;
-  for (int rank = 0; rank <= ranks; ++rank) starts.push_back(layout.start(std::min(ranks, divide_up(rank, group) * group)));
+  for (int rank = 0; rank <= ranks; ++rank)
+    starts.push_back(layout.start(std::min(ranks, divide_up(rank, group) * group)));
   return {layout.communicator(), std::move(starts)};
 }
 
@@ -116,23 +117,30 @@ Aggregates<Device> aggregate(const StrongGraph<Device>& graph, GlobalIndex least
   const Array<int, Device> numbers(context, "spargo::roots::numbers", n + 1);
   const RootState* state = states.data();
   int* number = numbers.data();
-  for_each(context, "spargo::roots::flag", n, KOKKOS_LAMBDA(int i) { number[i] = state[i] == is_root ? 1 : 0; });
-  const Layout by_root = Layout::from_local_size(graph.halo.layout().communicator(), lengths_to_offsets(context, numbers).total);
+  for_each(
+      context, "spargo::roots::flag", n, KOKKOS_LAMBDA(int i) { number[i] = state[i] == is_root ? 1 : 0; });
+  const Layout by_root =
+      Layout::from_local_size(graph.halo.layout().communicator(), lengths_to_offsets(context, numbers).total);
 
   Array<GlobalIndex, Device> global(context, "spargo::aggregates", graph.halo.size());
   const GlobalIndex first = by_root.first();
   GlobalIndex* of_root = global.data();
-  for_each(context, "spargo::roots::number", n, KOKKOS_LAMBDA(int i) { of_root[i] = state[i] == is_root ? first + number[i] : -1; });
+  for_each(
+      context, "spargo::roots::number", n,
+      KOKKOS_LAMBDA(int i) { of_root[i] = state[i] == is_root ? first + number[i] : -1; });
   for (int distance = 1; distance <= 2; ++distance) global = join_neighbours(graph, global);
   graph.halo.exchange(global);
 
   const GlobalIndex* of_row = global.data();
-  const Aggregates<Device> aggregates{
-      halo_for(context, concentrate(by_root, least_rows_per_rank), global.size(), KOKKOS_LAMBDA(std::int64_t i) { return of_row[i]; }),
-      {context, "spargo::aggregates", global.size()}};
+  const Aggregates<Device> aggregates{halo_for(
+                                          context, concentrate(by_root, least_rows_per_rank), global.size(),
+                                          KOKKOS_LAMBDA(std::int64_t i) { return of_row[i]; }),
+                                      {context, "spargo::aggregates", global.size()}};
   const IndexMap map = aggregates.coarse.map();
   int* local = aggregates.of_row.data();
-  for_each(context, "spargo::aggregates::renumber", global.size(), KOKKOS_LAMBDA(std::int64_t i) { local[i] = of_row[i] < 0 ? -1 : map.local(of_row[i]); });
+  for_each(
+      context, "spargo::aggregates::renumber", global.size(),
+      KOKKOS_LAMBDA(std::int64_t i) { local[i] = of_row[i] < 0 ? -1 : map.local(of_row[i]); });
   return aggregates;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <memory>
 #include <optional>
 #include <spargo/multigrid/components.hpp>
@@ -7,42 +8,27 @@
 #include <spargo/multigrid/galerkin.hpp>
 #include <spargo/multigrid/hierarchy.hpp>
 #include <spargo/multigrid/matrix_transfer.hpp>
-#include <spargo/multigrid/polynomial_level.hpp>
-#include <spargo/multigrid/prolongator.hpp>
+#include <spargo/multigrid/smoothed_aggregation.hpp>
 #include <spargo/sparse/pattern_guard.hpp>
 #include <string>
 #include <vector>
 
 namespace spargo {
 
-/// What is left empty is chosen from the matrix.
-struct AmgOptions {
-  int block_size = 1;                    ///< the unknowns of a node, which are consecutive rows
-  std::optional<double> threshold{};     ///< of strength, against the largest coupling of a row; in [0, 1]
-  std::optional<int> smoother_degree{};  ///< the products of one smoothing; 1 to 8
-  int coarsest_rows = 64;                ///< a level this small is inverted; 1 to 1000
-  int least_rows_per_rank = 2000;        ///< coarse levels move onto fewer ranks to keep this many
-
-  void check() const {
-    if (block_size < 1) fail("Amg: block_size is {}, but must be at least 1", block_size);
-    if (!(threshold.value_or(0) >= 0 && threshold.value_or(0) <= 1)) fail("Amg: threshold must be in [0, 1]");
-    if (smoother_degree.value_or(1) < 1 || smoother_degree.value_or(1) > 8) fail("Amg: smoother_degree must be 1 to 8");
-    if (coarsest_rows < 1 || coarsest_rows > 1000) fail("Amg: coarsest_rows must be 1 to 1000");
-  }
-};
-
 /// Smoothed-aggregation multigrid as a preconditioner, set up on the device. Coarse operators are computed in the
-/// matrix's precision, and the cycle runs in that of `CycleScalar`. Copies share the hierarchy. All calls are collective.
+/// matrix's precision, and the cycle runs in that of `CycleScalar`. Copies share the hierarchy. All calls are
+/// collective.
 template <CrsMatrixType Matrix, ScalarType CycleScalar = FloatOf<typename Matrix::scalar_type>>
 class Amg {
  public:
   using scalar_type = typename Matrix::scalar_type;
   using device_type = typename Matrix::device_type;
   using vector_type = typename Matrix::vector_type;
+  using Options = AmgOptions<scalar_type, device_type>;
   using summary_type = RowSummary<scalar_type, device_type>;
 
   /// `summary` saves a pass over A if the caller has it already.
-  explicit Amg(const Matrix& A, const AmgOptions& options = {}, const std::optional<summary_type>& summary = {})
+  explicit Amg(const Matrix& A, const Options& options = {}, const std::optional<summary_type>& summary = {})
       : state_(std::make_shared<State>(State{.options = options, .context = A.context().pooled()})) {
     options.check();
     require_square(A, "Amg");
@@ -89,9 +75,11 @@ class Amg {
  private:
   using Transfer = typename Matrix::template with_scalar<CycleScalar>;
   using Level = detail::MatrixLevel<Matrix, CycleScalar>;
+  using Coarsening = detail::Coarsening<Matrix, CycleScalar>;
+  using Step = typename Coarsening::Step;
 
   struct State {
-    AmgOptions options;
+    Options options;
     Context<device_type> context;
     detail::PatternGuard guard{};
     detail::Hierarchy<CycleScalar, device_type> hierarchy{};
@@ -108,48 +96,54 @@ class Amg {
   detail::LevelScaling accept(const MatrixTraits& traits) {
     require_finite(traits);
     if (traits.zero_diagonal_row) {
-      fail("Amg: zero diagonal in global row {}, as in a saddle point problem. Use spargo::solve", *traits.zero_diagonal_row);
+      fail("Amg: zero diagonal in global row {}, as in a saddle point problem. Use spargo::solve",
+           *traits.zero_diagonal_row);
     }
     const auto scaling = detail::LevelScaling::of(traits);
     state_->hierarchy.unit = scaling.unit;
     return scaling;
   }
 
-  void build(Matrix A, summary_type summary) {
-    const AmgOptions& options = state_->options;
-    const detail::LevelScaling scaling = accept(summary.traits);
-    const bool is_symmetric = summary.traits.is_hermitian;
-    const auto add = [&](const std::shared_ptr<Level>& level) {
-      level->update(A, summary, scaling);
-      state_->levels.push_back(level);
-      state_->hierarchy.levels.push_back(level);
-    };
-    for (int depth = 0;; ++depth) {
-      const bool is_small = A.rows() <= options.coarsest_rows;
-      const Layout together = detail::concentrate(A.row_layout(), A.rows() + 1);
-      if (is_small && A.row_layout() == together) return add(std::make_shared<detail::DenseLevel<Matrix, CycleScalar>>(A));
-
-      const Transfer P = is_small ? detail::redistribution<Transfer>(A.context(), A.row_layout(), together)
-                                  : prolongator(A, summary, depth, is_symmetric);
-      const bool is_last = !is_small && (P.columns() == 0 || 10 * P.columns() > 9 * A.rows());
-      if (!is_last) state_->products.emplace_back(A, summary.l1_diagonal, P, 1.0);
-      const int degree = options.smoother_degree.value_or(static_cast<int>(depth == 0 ? detail::tune("D0", 2) : depth == 1 ? detail::tune("D1", 2) : detail::tune("D2", 3)));
-      add(std::make_shared<detail::PolynomialLevel<Matrix, CycleScalar>>(A, is_symmetric ? detail::Polynomial::chebyshev(degree) : detail::Polynomial::jacobi(degree)));
-      if (is_last) return;
-
-      using Stored = detail::MatrixTransfer<CycleScalar, device_type, typename Matrix::index_type, typename Matrix::offset_type>;
-      state_->hierarchy.transfers.push_back(std::make_shared<Stored>(P, state_->products.back().restriction(), true));
-      A = state_->products.back().coarse();
-      summary = summarize(A);
-    }
+  /// The ways to coarsen, in the order in which they take their turns. The last never runs out of steps.
+  [[nodiscard]] std::deque<std::unique_ptr<Coarsening>> coarsenings(const MatrixTraits& traits) const {
+    std::deque<std::unique_ptr<Coarsening>> ways;
+    ways.push_back(
+        std::make_unique<detail::SmoothedAggregation<Matrix, CycleScalar>>(state_->options, traits.is_hermitian));
+    return ways;
   }
 
-  [[nodiscard]] Transfer prolongator(const Matrix& A, const summary_type& summary, int depth, bool is_symmetric) const {
-    const AmgOptions& options = state_->options;
-    const double threshold = options.threshold.value_or(!is_symmetric ? detail::tune("TN", 0.25) : depth == 0 ? detail::tune("T0", 0.4) : detail::tune("T1", 0.3));
-    const auto graph = detail::strong_graph(A, summary, threshold, !is_symmetric);
-    const auto aggregates = detail::aggregate(graph, std::max(options.least_rows_per_rank, options.coarsest_rows + 1));
-    return detail::smoothed_prolongator<Transfer>(graph, aggregates, is_symmetric ? detail::tune(depth == 0 ? "W0" : "W1", 2.0 / 3) : detail::tune("WN", 0.4));
+  /// A small matrix is inverted, after a step that only gathers it if several ranks share it.
+  static Step last_steps(const Matrix& A) {
+    const Layout together = detail::concentrate(A.row_layout(), A.rows() + 1);
+    if (A.row_layout() == together) return {std::make_shared<detail::DenseLevel<Matrix, CycleScalar>>(A), std::nullopt};
+    return {std::make_shared<detail::PolynomialLevel<Matrix, CycleScalar>>(A, detail::Polynomial::jacobi(1)),
+            detail::redistribution<Transfer>(A.context(), A.row_layout(), together)};
+  }
+
+  void build(Matrix A, summary_type summary) {
+    using Stored =
+        detail::MatrixTransfer<CycleScalar, device_type, typename Matrix::index_type, typename Matrix::offset_type>;
+    const detail::LevelScaling scaling = accept(summary.traits);
+    for (auto ways = coarsenings(summary.traits);;) {
+      const std::optional<Step> step =
+          A.rows() <= state_->options.coarsest_rows ? last_steps(A) : ways.front()->next(A, summary);
+      if (!step) {
+        ways.pop_front();
+        continue;
+      }
+      if (step->prolongator)
+        state_->products.emplace_back(A, summary.l1_diagonal, *step->prolongator, step->prolongator_norm);
+      step->level->update(A, summary, scaling);
+      state_->levels.push_back(step->level);
+      state_->hierarchy.levels.push_back(step->level);
+      if (!step->prolongator) return;
+
+      const auto& product = state_->products.back();
+      state_->hierarchy.transfers.push_back(
+          std::make_shared<Stored>(*step->prolongator, product.restriction(), step->is_fixed_point));
+      A = product.coarse();
+      summary = summarize(A);
+    }
   }
 
   std::shared_ptr<State> state_;

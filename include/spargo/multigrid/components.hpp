@@ -14,7 +14,9 @@ Matrix equal_components(const Matrix& A, int block_size) {
   const Array<int, Device> components(context, "spargo::components", A.halo().size());
   const IndexMap map = A.halo().map();
   int* component = components.data();
-  for_each(context, "spargo::components::label", A.halo().size(), KOKKOS_LAMBDA(int j) { component[j] = static_cast<int>(map.global(j) % block_size); });
+  for_each(
+      context, "spargo::components::label", A.halo().size(),
+      KOKKOS_LAMBDA(int j) { component[j] = static_cast<int>(map.global(j) % block_size); });
 
   const Array<Offset, Device> offsets(context, "spargo::offsets", A.local_rows() + 1);
   Offset* offset = offsets.data();
@@ -26,7 +28,8 @@ Matrix equal_components(const Matrix& A, int block_size) {
       });
   const Lengths lengths = lengths_to_offsets(context, offsets);
 
-  const Matrix filtered({context, A.row_layout(), A.halo(), offsets, {context, "spargo::columns", lengths.total}, lengths.longest});
+  const Matrix filtered(
+      {context, A.row_layout(), A.halo(), offsets, {context, "spargo::columns", lengths.total}, lengths.longest});
   typename Matrix::index_type* column = filtered.indices().data();
   typename Matrix::scalar_type* value = filtered.values().data();
   for_each_row(

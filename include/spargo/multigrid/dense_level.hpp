@@ -32,7 +32,8 @@ struct InvertDense {
     team.barrier();
     for (int i = team.rank(); i < n; i += team.size()) {
       is_used[i] = 0;
-      for (int k = 0; k < rows[i].length; ++k) work[i * n + rows[i].column(k)] += Value(rows[i].values[k]) * row_scale(i);
+      for (int k = 0; k < rows[i].length; ++k)
+        work[i * n + rows[i].column(k)] += Value(rows[i].values[k]) * row_scale(i);
     }
 
     for (int c = 0; c < n; ++c) {
@@ -43,13 +44,15 @@ struct InvertDense {
       if (team.rank() == 0) row_of[c] = p;
       if (p < 0) continue;
       const Value reciprocal = Value(1) / pivot_column[p];
-      for (int j = team.rank(); j < n; j += team.size()) pivot_row[j] = j == c ? reciprocal : -work[p * n + j] * reciprocal;
+      for (int j = team.rank(); j < n; j += team.size())
+        pivot_row[j] = j == c ? reciprocal : -work[p * n + j] * reciprocal;
       team.barrier();
       if (team.rank() == 0) is_used[p] = 1;
       const int lanes = Kokkos::min(team.size(), 32);
       for (int i = team.rank() / lanes; i < n; i += team.size() / lanes) {
         for (int j = team.rank() % lanes; j < n; j += lanes) {
-          work[i * n + j] = i == p ? pivot_row[j] : (j == c ? Value(0) : work[i * n + j]) + pivot_column[i] * pivot_row[j];
+          work[i * n + j] =
+              i == p ? pivot_row[j] : (j == c ? Value(0) : work[i * n + j]) + pivot_column[i] * pivot_row[j];
         }
       }
     }
@@ -78,11 +81,14 @@ template <class Matrix, class Value>
 void invert_dense(const Matrix& A, const InvertDense<Matrix>& kernel, Value* row_scale) {
   const int n = A.local_rows();
   for_each_team(A.context(), "spargo::multigrid::invert", {n > 0 ? 1 : 0, 256, kernel.scratch_bytes(n)}, kernel);
-  for_each(A.context(), "spargo::multigrid::row_scale", n, KOKKOS_LAMBDA(int i) { row_scale[i] = kernel.row_scale(i) * kernel.unit; });
+  for_each(
+      A.context(), "spargo::multigrid::row_scale", n,
+      KOKKOS_LAMBDA(int i) { row_scale[i] = kernel.row_scale(i) * kernel.unit; });
 }
 
 template <class Scalar, class Device>
-void multiply_dense(const DoubleOf<Scalar>* by_columns, const Vector<Scalar, Device>& b, const Vector<Scalar, Device>& x) {
+void multiply_dense(const DoubleOf<Scalar>* by_columns, const Vector<Scalar, Device>& b,
+                    const Vector<Scalar, Device>& x) {
   const int n = x.local_size();
   const Scalar* bs = b.data();
   Scalar* xs = x.data();
@@ -105,16 +111,19 @@ class DenseLevel final : public MatrixLevel<Matrix, Scalar> {
  public:
   static constexpr int most_rows = 1000;
 
-  explicit DenseLevel(const Matrix& A) : Base(A), inverse_(A.context(), "spargo::inverse", A.local_rows() * A.local_rows()) {
+  explicit DenseLevel(const Matrix& A)
+      : Base(A), inverse_(A.context(), "spargo::inverse", A.local_rows() * A.local_rows()) {
     this->row_scale = {A.context(), "spargo::row_scale", A.local_rows()};
   }
 
   void update(const Matrix& A, const typename Base::Summary& summary, const LevelScaling& scaling) override {
     // The zero pivot of a singular matrix arrives with the rounding errors of all the levels above.
-    const double smallest_pivot = (scaling.is_singular ? 1e4 : 1) * std::pow(epsilon<typename Matrix::scalar_type>, 0.85);
+    const double smallest_pivot =
+        (scaling.is_singular ? 1e4 : 1) * std::pow(epsilon<typename Matrix::scalar_type>, 0.85);
     const Storage work(A.context(), "spargo::elimination", inverse_.size());
-    invert_dense(A, InvertDense<Matrix>{rows_of(A), summary.l1_diagonal.data(), A.local_rows(), scaling.unit,
-                                        std::min(smallest_pivot, 1e-4), work.data(), inverse_.data()},
+    invert_dense(A,
+                 InvertDense<Matrix>{rows_of(A), summary.l1_diagonal.data(), A.local_rows(), scaling.unit,
+                                     std::min(smallest_pivot, 1e-4), work.data(), inverse_.data()},
                  this->row_scale.data());
   }
 

@@ -40,13 +40,15 @@ struct GalerkinRecipe {
  private:
   /// Adds `count` multiples of rows of M to a table; `term(k)` names the row and the factor.
   template <class Team, class M, class Table, class Term>
-  KOKKOS_FORCEINLINE_FUNCTION static void add_rows(const Team& team, int count, int shift, const M& matrix, Table& table, const Term& term) {
+  KOKKOS_FORCEINLINE_FUNCTION static void add_rows(const Team& team, int count, int shift, const M& matrix,
+                                                   Table& table, const Term& term) {
     if (team.size() == 1) shift = 0;
     const int lanes = 1 << shift;
     for (int k = team.rank() >> shift; k < count; k += team.size() >> shift) {
       const auto [index, factor] = term(k);
       const auto m = matrix[index];
-      for (int e = team.rank() & (lanes - 1); e < m.length; e += lanes) table.add(m.column(e), factor * Value(m.values[e]));
+      for (int e = team.rank() & (lanes - 1); e < m.length; e += lanes)
+        table.add(m.column(e), factor * Value(m.values[e]));
     }
   }
 };
@@ -54,7 +56,8 @@ struct GalerkinRecipe {
 template <class Matrix>
 double largest_row_sum(const Matrix& P) {
   return for_each_row<Largest<double>>(
-             P, "spargo::galerkin::norm", KOKKOS_LAMBDA(int /*i*/, const RowOf<Matrix>& row) {
+             P, "spargo::galerkin::norm",
+             KOKKOS_LAMBDA(int /*i*/, const RowOf<Matrix>& row) {
                double sum = 0;
                for (int k = 0; k < row.length; ++k) sum += magnitude(row.values[k]);
                return Largest<double>{sum};
@@ -90,7 +93,8 @@ class GalerkinProduct {
  public:
   /// `norm_of_p` bounds the absolute row sums of P on all ranks.
   GalerkinProduct(const Matrix& A, const Array<Scalar, Device>& l1_diagonal, const Transfer& P, double norm_of_p)
-      : extended_p_(RowFetch<Device, Index, Offset>(P.pattern(), A.halo()).apply(P)), norm_of_p_(std::max(1.0, norm_of_p)) {
+      : extended_p_(RowFetch<Device, Index, Offset>(P.pattern(), A.halo()).apply(P)),
+        norm_of_p_(std::max(1.0, norm_of_p)) {
     typename Transfer::pattern_type own_rows = extended_p_.pattern();
     own_rows.rows = P.row_layout();
     own_rows.indices = own_rows.indices.slice(0, P.pattern().entries());
@@ -125,8 +129,14 @@ class GalerkinProduct {
   static constexpr const char* label = "spargo::galerkin";
 
   [[nodiscard]] Recipe recipe(const Matrix& A, const Array<double, Device>& bounds) const {
-    const auto shift = [](int length) { return std::min(5, static_cast<int>(std::bit_width(static_cast<unsigned>(length - 1)))); };
-    return {rows_of(local_r_), rows_of(A), rows_of(extended_p_), bounds.data(), shift(A.pattern().typical_row()),
+    const auto shift = [](int length) {
+      return std::min(5, static_cast<int>(std::bit_width(static_cast<unsigned>(length - 1))));
+    };
+    return {rows_of(local_r_),
+            rows_of(A),
+            rows_of(extended_p_),
+            bounds.data(),
+            shift(A.pattern().typical_row()),
             shift(extended_p_.pattern().typical_row())};
   }
 

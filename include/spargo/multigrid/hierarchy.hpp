@@ -73,7 +73,8 @@ struct Hierarchy {
     for (const auto& level : levels) {
       const Layout& layout = level->b.layout();
       int ranks = 0;
-      for (int rank = 0; rank < layout.communicator().size(); ++rank) ranks += layout.start(rank + 1) > layout.start(rank) ? 1 : 0;
+      for (int rank = 0; rank < layout.communicator().size(); ++rank)
+        ranks += layout.start(rank + 1) > layout.start(rank) ? 1 : 0;
       rows.push_back({layout.size(), layout.communicator().sum(level->entries()), ranks, level->describe()});
     }
     return rows;
@@ -95,7 +96,8 @@ inline std::string to_string(const std::vector<LevelInfo>& levels) {
   for (std::size_t k = 0; k < levels.size(); ++k) {
     const auto& [rows, entries, ranks, smoother] = levels[k];
     table += fmt::format("{:5} {:12} {:13} {:8.1f} {:6}  {}\n", k, rows, entries,
-                         static_cast<double>(entries) / static_cast<double>(std::max<GlobalIndex>(1, rows)), ranks, smoother);
+                         static_cast<double>(entries) / static_cast<double>(std::max<GlobalIndex>(1, rows)), ranks,
+                         smoother);
   }
   return table + fmt::format("operator complexity {:.2f}\n", operator_complexity(levels));
 }

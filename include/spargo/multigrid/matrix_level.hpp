@@ -7,8 +7,8 @@ namespace spargo::detail {
 
 /// What holds for all levels of a hierarchy, and follows from its finest matrix.
 struct LevelScaling {
-  double unit = 1;          ///< see `Hierarchy::unit`
-  bool may_round = false;   ///< whether 16 bits are enough for the operators
+  double unit = 1;         ///< see `Hierarchy::unit`
+  bool may_round = false;  ///< whether 16 bits are enough for the operators
   bool is_singular = false;
 
   /// Rounding keeps the row sums, so it is harmless to constants. But its noise is amplified by the contrast.

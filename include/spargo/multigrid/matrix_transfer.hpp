@@ -27,13 +27,16 @@ class MatrixTransfer final : public Transfer<Scalar, Device> {
 
   /// `is_fixed_point` says that their values are `Fixed16` numbers already.
   MatrixTransfer(const Matrix& prolongation, const Matrix& restriction, bool is_fixed_point)
-      : prolongation_(prolongation, is_fixed_point), restriction_(restriction, is_fixed_point && tune("RSLICE", 0) > 0) {}
+      : prolongation_(prolongation, is_fixed_point),
+        restriction_(restriction, is_fixed_point && tune("RSLICE", 0) > 0) {}
 
   void restrict_residual(const Level<Scalar, Device>& fine, const Level<Scalar, Device>& coarse) override {
-    restriction_.multiply_rows("spargo::multigrid::restrict", fine.r, TransferRow<Scalar>{coarse.b.data(), coarse.row_scale.data(), false});
+    restriction_.multiply_rows("spargo::multigrid::restrict", fine.r,
+                               TransferRow<Scalar>{coarse.b.data(), coarse.row_scale.data(), false});
   }
   void add_correction(const Level<Scalar, Device>& coarse, const Level<Scalar, Device>& fine) override {
-    prolongation_.multiply_rows("spargo::multigrid::prolong", coarse.x, TransferRow<Scalar>{fine.x.data(), nullptr, true});
+    prolongation_.multiply_rows("spargo::multigrid::prolong", coarse.x,
+                                TransferRow<Scalar>{fine.x.data(), nullptr, true});
   }
 
  private:

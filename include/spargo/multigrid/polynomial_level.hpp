@@ -20,20 +20,25 @@ struct Polynomial {
   /// The weights are the inverse roots of the Chebyshev polynomial of the fourth kind, largest root first.
   static Polynomial chebyshev(int degree) {
     Polynomial polynomial{fmt::format("Chebyshev({})", degree), {}};
-    for (int k = degree; k > 0; --k) polynomial.weights.push_back(1 / std::pow(std::sin(k * std::numbers::pi / (2 * degree + 1)), 2));
+    for (int k = degree; k > 0; --k)
+      polynomial.weights.push_back(1 / std::pow(std::sin(k * std::numbers::pi / (2 * degree + 1)), 2));
     const double lo = tune(degree == 1 ? "LO1" : degree == 2 ? "LO2" : "LO3", 0);  // TUNE
-    for (int k = 0; k < degree && lo > 0; ++k) polynomial.weights[k] = 1 / ((1 + lo) / 2 + (1 - lo) / 2 * std::cos((2 * k + 1) * std::numbers::pi / (2 * degree)));  // TUNE
+    for (int k = 0; k < degree && lo > 0; ++k)
+      polynomial.weights[k] =
+          1 / ((1 + lo) / 2 + (1 - lo) / 2 * std::cos((2 * k + 1) * std::numbers::pi / (2 * degree)));  // TUNE
     return polynomial;
   }
   /// Damped Jacobi, which tolerates the complex eigenvalues of a nonsymmetric matrix.
-  static Polynomial jacobi(int sweeps) { return {fmt::format("l1-Jacobi({})", sweeps), std::vector<double>(sweeps, tune("WJ", 1.3))}; }
+  static Polynomial jacobi(int sweeps) {
+    return {fmt::format("l1-Jacobi({})", sweeps), std::vector<double>(sweeps, tune("WJ", 1.3))};
+  }
 };
 
 /// Stores the off-diagonal part of A with each row divided by its l1 norm. The diagonal is kept apart, in full
 /// precision, and takes up the rounding error of its row, so that constants see the exact matrix.
 template <class Matrix, class Scalar, class Writer>
-void store_scaled_rows(const Matrix& A, const typename Matrix::scalar_type* l1_diagonal, double unit, const Writer& writer,
-                       Scalar* diagonal, Scalar* row_norm, DoubleOf<Scalar>* row_scale) {
+void store_scaled_rows(const Matrix& A, const typename Matrix::scalar_type* l1_diagonal, double unit,
+                       const Writer& writer, Scalar* diagonal, Scalar* row_norm, DoubleOf<Scalar>* row_scale) {
   using Value = DoubleOf<Scalar>;
   for_each_row(
       A, "spargo::multigrid::store_level", KOKKOS_LAMBDA(int i, const RowOf<Matrix>& row) {
@@ -45,7 +50,8 @@ void store_scaled_rows(const Matrix& A, const typename Matrix::scalar_type* l1_d
           return row.column(k) == i ? Value(0) : Value(row.values[k]) * inverse;
         });
         diagonal[i] = Scalar(exact * inverse - stored);
-        row_norm[i] = Scalar(magnitude(norm) < 1e25 * unit ? norm / unit : Value(0));  // a penalty row has no residual to pass on
+        row_norm[i] =
+            Scalar(magnitude(norm) < 1e25 * unit ? norm / unit : Value(0));  // a penalty row has no residual to pass on
         row_scale[i] = inverse * unit;
       });
 }
@@ -66,7 +72,8 @@ struct RelaxRow {
   }
 };
 
-/// A level smoothed by a polynomial in its l1-scaled matrix, whose spectrum is known to end at 1. Each step is one kernel.
+/// A level smoothed by a polynomial in its l1-scaled matrix, whose spectrum is known to end at 1. Each step is one
+/// kernel.
 template <class Matrix, class Scalar>
 class PolynomialLevel final : public MatrixLevel<Matrix, Scalar> {
   using Device = typename Matrix::device_type;
@@ -85,7 +92,8 @@ class PolynomialLevel final : public MatrixLevel<Matrix, Scalar> {
   void update(const Matrix& A, const typename Base::Summary& summary, const LevelScaling& scaling) override {
     if (std::exchange(may_round_, scaling.may_round) != scaling.may_round) matrix_ = {A.pattern(), scaling.may_round};
     matrix_.write([&](const auto& writer) {
-      store_scaled_rows(A, summary.l1_diagonal.data(), scaling.unit, writer, diagonal_.data(), row_norm_.data(), this->row_scale.data());
+      store_scaled_rows(A, summary.l1_diagonal.data(), scaling.unit, writer, diagonal_.data(), row_norm_.data(),
+                        this->row_scale.data());
     });
   }
 
@@ -98,7 +106,9 @@ class PolynomialLevel final : public MatrixLevel<Matrix, Scalar> {
   void improve() override { steps_from(0); }
   void compute_residual() override { relax(this->x, this->r, 0, 1, -1, row_norm_.data()); }
 
-  [[nodiscard]] std::string describe() const override { return fmt::format("{}, {}", polynomial_.name, matrix_.storage()); }
+  [[nodiscard]] std::string describe() const override {
+    return fmt::format("{}, {}", polynomial_.name, matrix_.storage());
+  }
 
  private:
   void steps_from(std::size_t first) {
@@ -108,11 +118,12 @@ class PolynomialLevel final : public MatrixLevel<Matrix, Scalar> {
     }
   }
 
-  void relax(const Vector<Scalar, Device>& in, const Vector<Scalar, Device>& out, double of_x, double of_b, double of_product,
-             const Scalar* row_norm = nullptr) const {
-    matrix_.multiply_rows("spargo::multigrid::relax", in,
-                          RelaxRow<Scalar>{diagonal_.data(), in.data(), this->b.data(), row_norm, out.data(),
-                                           static_cast<Real>(of_x), static_cast<Real>(of_b), static_cast<Real>(of_product)});
+  void relax(const Vector<Scalar, Device>& in, const Vector<Scalar, Device>& out, double of_x, double of_b,
+             double of_product, const Scalar* row_norm = nullptr) const {
+    matrix_.multiply_rows(
+        "spargo::multigrid::relax", in,
+        RelaxRow<Scalar>{diagonal_.data(), in.data(), this->b.data(), row_norm, out.data(), static_cast<Real>(of_x),
+                         static_cast<Real>(of_b), static_cast<Real>(of_product)});
   }
 
   Polynomial polynomial_;

@@ -2,8 +2,8 @@
 
 #include <Kokkos_Core.hpp>
 #include <cstdint>
-#include <spargo/multigrid/aggregation.hpp>
 #include <numeric>
+#include <spargo/multigrid/aggregation.hpp>
 #include <spargo/sparse/compact_matrix.hpp>
 
 namespace spargo::detail {
@@ -56,7 +56,8 @@ struct SmoothProlongatorRow {
   }
 
   /// Keeps the own aggregate and the strongest others, rescaled so that they add up to `row_sum` exactly.
-  KOKKOS_FORCEINLINE_FUNCTION ShortRow keep_largest(int (&columns)[candidates], EdgeWeight (&pulls)[candidates], float row_sum) const {
+  KOKKOS_FORCEINLINE_FUNCTION ShortRow keep_largest(int (&columns)[candidates], EdgeWeight (&pulls)[candidates],
+                                                    float row_sum) const {
     SPARGO_UNROLL
     for (int place = 1; place < prolongator_width; ++place) {
       SPARGO_UNROLL
@@ -71,7 +72,8 @@ struct SmoothProlongatorRow {
     const float per_pull = units / static_cast<float>(kept);
     pulls[0] = static_cast<EdgeWeight>(units + 0.5F);
     SPARGO_UNROLL
-    for (int c = 1; c < prolongator_width; ++c) pulls[0] -= pulls[c] = static_cast<EdgeWeight>(static_cast<float>(pulls[c]) * per_pull);
+    for (int c = 1; c < prolongator_width; ++c)
+      pulls[0] -= pulls[c] = static_cast<EdgeWeight>(static_cast<float>(pulls[c]) * per_pull);
     SPARGO_UNROLL
     for (int c = 0; c < prolongator_width; ++c) columns[c] = pulls[c] > 0 ? columns[c] : ShortRow::unused;
 
@@ -87,7 +89,8 @@ struct SmoothProlongatorRow {
   }
 
   /// Exchanges candidates c - 1 and c if `swap`.
-  KOKKOS_FORCEINLINE_FUNCTION static void order(bool swap, int (&columns)[candidates], EdgeWeight (&pulls)[candidates], int c) {
+  KOKKOS_FORCEINLINE_FUNCTION static void order(bool swap, int (&columns)[candidates], EdgeWeight (&pulls)[candidates],
+                                                int c) {
     const int column_change = (columns[c] ^ columns[c - 1]) & -int{swap};
     const EdgeWeight pull_change = (pulls[c] ^ pulls[c - 1]) & -EdgeWeight{swap};
     columns[c] ^= column_change;
@@ -106,7 +109,8 @@ Transfer smoothed_prolongator(const StrongGraph<Device>& graph, const Aggregates
   const int n = graph.halo.owned();
   const Array<ShortRow, Device> short_rows(context, "spargo::prolongator::rows", n);
   const Array<Offset, Device> offsets(context, "spargo::offsets", n + 1);
-  const SmoothProlongatorRow<Device> smooth{graph.edges(), aggregates.of_row.data(), static_cast<float>(damping), static_cast<float>(tune("CUT", 0)), static_cast<int>(tune("PW", 4))};
+  const SmoothProlongatorRow<Device> smooth{graph.edges(), aggregates.of_row.data(), static_cast<float>(damping),
+                                            static_cast<float>(tune("CUT", 0)), static_cast<int>(tune("PW", 4))};
   ShortRow* rows = short_rows.data();
   Offset* offset = offsets.data();
   for_each(
@@ -120,7 +124,12 @@ Transfer smoothed_prolongator(const StrongGraph<Device>& graph, const Aggregates
       32);
   const Lengths lengths = lengths_to_offsets(context, offsets);
 
-  const Transfer P({context, graph.halo.layout(), aggregates.coarse, offsets, {context, "spargo::columns", lengths.total}, lengths.longest});
+  const Transfer P({context,
+                    graph.halo.layout(),
+                    aggregates.coarse,
+                    offsets,
+                    {context, "spargo::columns", lengths.total},
+                    lengths.longest});
   typename Transfer::index_type* column = P.indices().data();
   Scalar* value = P.values().data();
   for_each(
@@ -147,8 +156,12 @@ Transfer redistribution(const Context<Device>& context, const Layout& rows, cons
   std::vector<Index> indices(rows.local_size());
   std::iota(offsets.begin(), offsets.end(), 0);
   std::iota(indices.begin(), indices.end(), static_cast<Index>(rows.first()));
-  return {rows, columns, to_device(context, "spargo::offsets", offsets), to_device(context, "spargo::columns", indices),
-          filled<typename Transfer::scalar_type>(context, "spargo::values", rows.local_size(), 1), context};
+  return {rows,
+          columns,
+          to_device(context, "spargo::offsets", offsets),
+          to_device(context, "spargo::columns", indices),
+          filled<typename Transfer::scalar_type>(context, "spargo::values", rows.local_size(), 1),
+          context};
 }
 
 }  // namespace spargo::detail

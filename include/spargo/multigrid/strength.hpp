@@ -28,7 +28,9 @@ struct StrongEdges {
   std::uint8_t* degrees;
   bool* is_follower;  ///< whether its edges are strong for it, but not for the neighbours
 
-  [[nodiscard]] KOKKOS_FORCEINLINE_FUNCTION std::int64_t at(int i, int k) const { return ell_position<Device>(rows, width, i, k); }
+  [[nodiscard]] KOKKOS_FORCEINLINE_FUNCTION std::int64_t at(int i, int k) const {
+    return ell_position<Device>(rows, width, i, k);
+  }
 };
 
 template <DeviceType Device>
@@ -83,7 +85,9 @@ struct FindStrongEdges {
     edges.is_follower[i] = is_follower;
   }
 
-  KOKKOS_FORCEINLINE_FUNCTION static bool is_isolated(double value) { return value > Kokkos::Experimental::finite_max_v<double>; }
+  KOKKOS_FORCEINLINE_FUNCTION static bool is_isolated(double value) {
+    return value > Kokkos::Experimental::finite_max_v<double>;
+  }
 
   KOKKOS_FORCEINLINE_FUNCTION int keep_strong(int i, const RowOf<Matrix>& row, bool one_sided) const {
     const double own = coupling[i];
@@ -103,7 +107,8 @@ struct FindStrongEdges {
       for (; strong != 0 && degree < edges.width; strong &= strong - 1, ++degree) {
         const int k = first + Kokkos::Experimental::countr_zero_builtin(strong);
         edges.neighbours[edges.at(i, degree)] = row.column(k);
-        edges.weights[edges.at(i, degree)] = edge_weight(sign * Kokkos::real(row.values[k]) * per_norm, map.global(row.column(k)));
+        edges.weights[edges.at(i, degree)] =
+            edge_weight(sign * Kokkos::real(row.values[k]) * per_norm, map.global(row.column(k)));
       }
     }
     edges.anchors[i] = anchor > 0 ? edge_weight(anchor * per_norm, 0) & ~0xffU : 0;
@@ -114,13 +119,14 @@ struct FindStrongEdges {
 /// The edge (i, j) is strong if -a_ij >= threshold * max(m_i, m_j), where m_i is the largest -a_ik of row i. If that
 /// leaves a row without edges, or if `one_sided`, m_j is left out. Isolated rows have no edges either way. Collective.
 template <class Matrix, class Device = typename Matrix::device_type>
-StrongGraph<Device> strong_graph(const Matrix& A, const RowSummary<typename Matrix::scalar_type, Device>& summary, double threshold,
-                                 bool one_sided) {
+StrongGraph<Device> strong_graph(const Matrix& A, const RowSummary<typename Matrix::scalar_type, Device>& summary,
+                                 double threshold, bool one_sided) {
   const StrongGraph<Device> graph(A.pattern());
   A.halo().exchange(summary.coupling);
   const double just_below = threshold * (1 - 1e-6);  // so that rounding does not decide exact ties
   for_each_row(A, "spargo::strength",
-               FindStrongEdges<Matrix>{graph.edges(), A.halo().map(), summary.l1_diagonal.data(), summary.coupling.data(), just_below, one_sided});
+               FindStrongEdges<Matrix>{graph.edges(), A.halo().map(), summary.l1_diagonal.data(),
+                                       summary.coupling.data(), just_below, one_sided});
   return graph;
 }
 

@@ -23,12 +23,15 @@ template <class Scalar, class Device>
 void fill_random(const Vector<Scalar, Device>& x, std::uint64_t seed = 0) {
   const GlobalIndex first = x.layout().first();
   Scalar* xs = x.data();
-  for_each(x.context(), "spargo::fill_random", x.local_size(), KOKKOS_LAMBDA(int i) { xs[i] = Scalar(uniform(seed, first + i) - 0.5); });
+  for_each(
+      x.context(), "spargo::fill_random", x.local_size(),
+      KOKKOS_LAMBDA(int i) { xs[i] = Scalar(uniform(seed, first + i) - 0.5); });
 }
 
 namespace detail {
 
-/// The largest eigenvalue of the symmetric tridiagonal matrix with this diagonal and these squared neighbours, by bisection.
+/// The largest eigenvalue of the symmetric tridiagonal matrix with this diagonal and these squared neighbours, by
+/// bisection.
 inline double largest_eigenvalue(const std::vector<double>& diagonal, const std::vector<double>& squared_neighbours) {
   double low = 0;
   double high = 0;
@@ -36,7 +39,8 @@ inline double largest_eigenvalue(const std::vector<double>& diagonal, const std:
   for (int step = 0; step < 30; ++step) {
     const double shift = (low + high) / 2;
     double pivot = 1;
-    for (std::size_t k = 0; k < diagonal.size() && pivot > 0; ++k) pivot = shift - diagonal[k] - squared_neighbours[k] / pivot;
+    for (std::size_t k = 0; k < diagonal.size() && pivot > 0; ++k)
+      pivot = shift - diagonal[k] - squared_neighbours[k] / pivot;
     (pivot > 0 ? high : low) = shift;
   }
   return high;
@@ -76,9 +80,10 @@ double estimate_largest_eigenvalue(const Op& A, Preconditioner& M, int steps = 1
 
 /// A Chebyshev polynomial in M A, where M is Jacobi or any other preconditioner, for a definite Hermitian operator.
 ///
-/// It is of the fourth kind (Lottes, 2023), which needs no lower bound of the spectrum and damps its upper part best, so
-/// it serves as a smoother and as a preconditioner without reductions. Copies share their state.
-template <Operator Op, PreconditionerFor<typename Op::vector_type> Inner = Jacobi<typename Op::scalar_type, typename Op::device_type>>
+/// It is of the fourth kind (Lottes, 2023), which needs no lower bound of the spectrum and damps its upper part best,
+/// so it serves as a smoother and as a preconditioner without reductions. Copies share their state.
+template <Operator Op, PreconditionerFor<typename Op::vector_type> Inner =
+                           Jacobi<typename Op::scalar_type, typename Op::device_type>>
 class Chebyshev {
  public:
   using vector_type = typename Op::vector_type;
@@ -103,7 +108,9 @@ class Chebyshev {
   /// The same from the x that is given.
   void improve(const vector_type& b, const vector_type& x) const { run(b, x, false); }
 
-  [[nodiscard]] std::string name() const { return fmt::format("Chebyshev({}) on {}", state_->options.degree, name_of(state_->inner)); }
+  [[nodiscard]] std::string name() const {
+    return fmt::format("Chebyshev({}) on {}", state_->options.degree, name_of(state_->inner));
+  }
 
  private:
   struct State {
@@ -128,7 +135,8 @@ class Chebyshev {
     for (int k = 0; k < options.degree; ++k, from_zero = false) {
       if (!from_zero) residual(A, b, x, r);
       precondition(inner, from_zero ? b : r, z);
-      axpby(static_cast<Real>((8 * k + 4) / ((2 * k + 3) * bound)), z, static_cast<Real>(std::max(0, 2 * k - 1)) / static_cast<Real>(2 * k + 3), step);
+      axpby(static_cast<Real>((8 * k + 4) / ((2 * k + 3) * bound)), z,
+            static_cast<Real>(std::max(0, 2 * k - 1)) / static_cast<Real>(2 * k + 3), step);
       axpby(1, step, from_zero ? 0 : 1, x);
     }
   }

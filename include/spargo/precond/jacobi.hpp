@@ -22,13 +22,15 @@ Smallest<int> invert_diagonal(const Matrix& A, typename Matrix::scalar_type* inv
 
 /// z = d .* r.
 template <class Scalar, class Device>
-void multiply_elements(const Vector<Scalar, Device>& d, const Vector<Scalar, Device>& r, const Vector<Scalar, Device>& z) {
+void multiply_elements(const Vector<Scalar, Device>& d, const Vector<Scalar, Device>& r,
+                       const Vector<Scalar, Device>& z) {
   require_layout(r.layout(), d.layout(), "r");
   require_layout(z.layout(), d.layout(), "z");
   const Scalar* ds = d.data();
   const Scalar* rs = r.data();
   Scalar* zs = z.data();
-  for_each(d.context(), "spargo::jacobi", d.local_size(), KOKKOS_LAMBDA(int i) { zs[i] = ds[i] * rs[i]; });
+  for_each(
+      d.context(), "spargo::jacobi", d.local_size(), KOKKOS_LAMBDA(int i) { zs[i] = ds[i] * rs[i]; });
 }
 
 }  // namespace detail
@@ -55,7 +57,9 @@ class Jacobi {
     require_layout(A.row_layout(), inverse_.layout(), "the new matrix");
     const Smallest<int> zero = detail::invert_diagonal(A, inverse_.data());
     A.communicator().collectively([&] {
-      if (zero.found()) fail("Jacobi: zero diagonal in global row {}. Use spargo::solve, or no preconditioner", A.row_layout().first() + zero.value);
+      if (zero.found())
+        fail("Jacobi: zero diagonal in global row {}. Use spargo::solve, or no preconditioner",
+             A.row_layout().first() + zero.value);
     });
   }
 

@@ -35,7 +35,8 @@ inline std::vector<Attempt> make_plan(const MatrixTraits& traits, Method method,
       plan.push_back({method, choice, 2000});
       continue;
     }
-    plan.push_back(may_be_definite ? Attempt{Method::cg, choice, 5000} : Attempt{Method::bicgstab, choice, choice == P::amg ? 200 : 2000});
+    plan.push_back(may_be_definite ? Attempt{Method::cg, choice, 5000}
+                                   : Attempt{Method::bicgstab, choice, choice == P::amg ? 200 : 2000});
     plan.push_back({choice == P::amg ? Method::fgmres : Method::gmres, choice, 500});
   }
   return plan;

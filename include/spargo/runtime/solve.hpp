@@ -23,7 +23,7 @@ struct SolveOptions {
   Monitor monitor{};
   Method method = Method::automatic;
   Preconditioning preconditioner = Preconditioning::automatic;
-  int block_size = 1;                          ///< the unknowns of a node, which are consecutive rows
+  int block_size = 1;                            ///< the unknowns of a node, which are consecutive rows
   Vector<RealOf<Scalar>, Device> coordinates{};  ///< of the nodes of a solid, interleaved like its displacements
 };
 
@@ -49,8 +49,10 @@ class Attempts {
     double solve_seconds = 0;
     for (const Attempt& attempt : plan) {
       const int left = options_.max_iterations - iterations;
-      KrylovOptions krylov{options_.rtol, options_.atol, &attempt == &plan.back() ? left : std::min(left, attempt.patience)};
-      if (options_.monitor) krylov.monitor = [&](int step, double residual) { options_.monitor(iterations + step, residual); };
+      KrylovOptions krylov{options_.rtol, options_.atol,
+                           &attempt == &plan.back() ? left : std::min(left, attempt.patience)};
+      if (options_.monitor)
+        krylov.monitor = [&](int step, double residual) { options_.monitor(iterations + step, residual); };
       result = with_preconditioner(attempt, krylov);
       description += result.message() + '\n';
       iterations += result.iterations;
@@ -67,7 +69,7 @@ class Attempts {
   SolveResult with_preconditioner(const Attempt& attempt, const KrylovOptions& krylov) {
     switch (attempt.preconditioner) {
       case Preconditioning::amg:
-        if (!amg_) amg_.emplace(matrix_, AmgOptions{.block_size = options_.block_size}, summary_);
+        if (!amg_) amg_.emplace(matrix_, AmgOptions<Scalar, Device>{.block_size = options_.block_size}, summary_);
         return with_method(attempt.method, *amg_, krylov);
       case Preconditioning::jacobi: return with_method(attempt.method, Jacobi(matrix_), krylov);
       case Preconditioning::chebyshev: return with_method(attempt.method, Chebyshev(matrix_), krylov);
@@ -106,7 +108,8 @@ SolveResult solve(const Matrix& A, const typename Matrix::vector_type& b, const 
   A.context().fence();
   const auto start = std::chrono::steady_clock::now();
   SolveResult result = A.communicator().collectively([&] { return detail::Attempts<Matrix>(A, b, x, options).run(); });
-  result.setup_seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count() - result.solve_seconds;
+  result.setup_seconds =
+      std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count() - result.solve_seconds;
   return result;
 }
 

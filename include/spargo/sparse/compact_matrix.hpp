@@ -7,7 +7,9 @@
 
 namespace spargo::detail {
 
-inline double tune(const char* name, double value) { return std::getenv(name) ? std::atof(std::getenv(name)) : value; }  // TUNE
+inline double tune(const char* name, double value) {
+  return std::getenv(name) ? std::atof(std::getenv(name)) : value;
+}  // TUNE
 
 /// `SliceWriter` for compressed row storage, whose columns are there already.
 template <class Scalar>
@@ -47,7 +49,8 @@ class CompactMatrix {
   CompactMatrix() = default;
 
   /// Leaves the values to `write`. If `may_round`, they all lie in (-2, 2) and an error of 2^-15 does no harm.
-  CompactMatrix(const Pattern<Device, Index, Offset>& pattern, bool may_round) : is_sliced_(has_slices && may_round && suits_slices(pattern)) {
+  CompactMatrix(const Pattern<Device, Index, Offset>& pattern, bool may_round)
+      : is_sliced_(has_slices && may_round && suits_slices(pattern)) {
     if constexpr (has_slices) {
       if (is_sliced_) sliced_ = Sliced(pattern);
     }
@@ -83,7 +86,9 @@ class CompactMatrix {
     crs_.multiply_rows(label, x, epilogue);
   }
 
-  [[nodiscard]] const char* storage() const { return is_sliced_ ? "16-bit slices" : sizeof(RealOf<Scalar>) == 4 ? "float rows" : "double rows"; }
+  [[nodiscard]] const char* storage() const {
+    return is_sliced_ ? "16-bit slices" : sizeof(RealOf<Scalar>) == 4 ? "float rows" : "double rows";
+  }
 
  private:
   static constexpr bool has_slices = std::is_same_v<Scalar, float>;

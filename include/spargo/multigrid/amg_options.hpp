@@ -1,0 +1,27 @@
+#pragma once
+
+#include <optional>
+#include <spargo/core/context.hpp>
+#include <spargo/core/error.hpp>
+#include <spargo/core/scalar.hpp>
+
+namespace spargo {
+
+/// What is left empty is chosen from the matrix.
+template <ScalarType Scalar, DeviceType Device = DefaultDevice>
+struct AmgOptions {
+  int block_size = 1;                    ///< the unknowns of a node, which are consecutive rows
+  std::optional<double> threshold{};     ///< of strength, against the largest coupling of a row; in [0, 1]
+  std::optional<int> smoother_degree{};  ///< the products of one smoothing; 1 to 8
+  int coarsest_rows = 64;                ///< a level this small is inverted; 1 to 1000
+  int least_rows_per_rank = 2000;        ///< coarse levels move onto fewer ranks to keep this many
+
+  void check() const {
+    if (block_size < 1) fail("Amg: block_size is {}, but must be at least 1", block_size);
+    if (!(threshold.value_or(0) >= 0 && threshold.value_or(0) <= 1)) fail("Amg: threshold must be in [0, 1]");
+    if (smoother_degree.value_or(1) < 1 || smoother_degree.value_or(1) > 8) fail("Amg: smoother_degree must be 1 to 8");
+    if (coarsest_rows < 1 || coarsest_rows > 1000) fail("Amg: coarsest_rows must be 1 to 1000");
+  }
+};
+
+}  // namespace spargo

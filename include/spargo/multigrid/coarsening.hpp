@@ -1,0 +1,33 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <spargo/multigrid/matrix_level.hpp>
+
+namespace spargo::detail {
+
+/// One step down a hierarchy.
+template <class Matrix, class CycleScalar>
+struct CoarseningStep {
+  using Transfer = typename Matrix::template with_scalar<CycleScalar>;
+
+  std::shared_ptr<MatrixLevel<Matrix, CycleScalar>> level;  ///< the smoother of the fine matrix, not yet updated
+  std::optional<Transfer> prolongator;                      ///< nothing if this level is the last
+  double prolongator_norm = 1;                              ///< bounds its absolute row sums on all ranks
+  bool is_fixed_point = false;                              ///< whether its values are `Fixed16` numbers
+};
+
+/// A way to coarsen a stored matrix. `Amg` asks one for steps until it has none left, and then the next.
+template <class Matrix, class CycleScalar>
+class Coarsening {
+ public:
+  using Step = CoarseningStep<Matrix, CycleScalar>;
+  using Summary = RowSummary<typename Matrix::scalar_type, typename Matrix::device_type>;
+
+  virtual ~Coarsening() = default;
+
+  /// A is the finest matrix, or the Galerkin product of the step before. Collective.
+  virtual std::optional<Step> next(const Matrix& A, const Summary& summary) = 0;
+};
+
+}  // namespace spargo::detail
