@@ -1,0 +1,18 @@
+#pragma once
+
+// All of Spargo, except <spargo/sparse/kokkos_kernels.hpp>, which is slow to compile.
+
+#include <spargo/dense/multi_vector.hpp>
+#include <spargo/gallery/gallery.hpp>
+#include <spargo/io/read.hpp>
+#include <spargo/io/write.hpp>
+#include <spargo/mpi/mpi.hpp>
+#include <spargo/runtime/solve.hpp>
+#include <spargo/sparse/block_matrix.hpp>
+#include <spargo/sparse/coo_assembler.hpp>
+#include <spargo/sparse/dirichlet.hpp>
+#include <spargo/sparse/matrix_product.hpp>
+#include <spargo/sparse/repartition.hpp>
+#include <spargo/sparse/sliced_matrix.hpp>
+#include <spargo/sparse/transpose.hpp>
+#include <spargo/sparse/vector_assembler.hpp>
