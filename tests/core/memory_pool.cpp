@@ -4,7 +4,27 @@
 #include <spargo/core/algorithms.hpp>
 #include <spargo/core/hash.hpp>
 
+namespace {
+
 using Pool = spargo::MemoryPool<spargo::DefaultDevice::memory_space>;
+
+/// A memory space that runs out.
+struct FourMegabytes {
+  static inline std::size_t in_use = 0;
+
+  static const char* name() { return "scarce"; }
+  static void* allocate(const char* /*label*/, std::size_t bytes) {
+    if (in_use + bytes > 4 << 20) throw std::bad_alloc();
+    in_use += bytes;
+    return ::operator new(bytes);
+  }
+  static void deallocate(const char* /*label*/, void* data, std::size_t bytes) {
+    in_use -= bytes;
+    ::operator delete(data);
+  }
+};
+
+}  // namespace
 
 TEST_CASE("a pool hands out aligned blocks that never overlap", "[core]") {
   Pool pool;
@@ -43,11 +63,13 @@ TEST_CASE("a pool joins released blocks and keeps those in use", "[core]") {
   pool.release(whole);
 }
 
-TEST_CASE("a pool reports exhausted memory and stays usable", "[core]") {
-  Pool pool;
-  CHECK_THROWS_WITH(pool.acquire(std::size_t{1} << 60), Catch::Matchers::ContainsSubstring("out of"));
-  CHECK(pool.bytes_held() == 0);
-  CHECK_NOTHROW(pool.release(pool.acquire(100)));
+TEST_CASE("a pool gives back unused memory before it reports that there is none", "[core]") {
+  spargo::MemoryPool<FourMegabytes> pool;
+  pool.release(pool.acquire(2 << 20));
+  void* block = pool.acquire(3 << 20);
+  CHECK_THROWS_WITH(pool.acquire(2 << 20), Catch::Matchers::ContainsSubstring("out of scarce memory"));
+  CHECK(pool.bytes_held() == FourMegabytes::in_use);
+  pool.release(block);
 }
 
 TEST_CASE("pooled arrays are reused, and may outlive their context", "[core]") {

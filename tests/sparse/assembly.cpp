@@ -159,7 +159,7 @@ TEMPLATE_TEST_CASE("Dirichlet rows keep the symmetry and the solution", "[sparse
     }
   }
   reference(63, 63) = 1;
-  CHECK(matrix_error(A, reference) == 0);
+  CHECK(matrix_error(A, reference, test::Order::any) == 0);
   CHECK(test::relative_error(test::whole(b), reference * solution) < 1e-14);
 }
 
@@ -171,5 +171,5 @@ TEST_CASE("a Dirichlet row needs a diagonal entry", "[sparse][ranks]") {
   CHECK_THROWS_WITH(apply_dirichlet(A, b, array<int>({0, 7}), array<double>({1, 1})),
                     ContainsSubstring("row 7 has no diagonal"));
   CHECK_THROWS_WITH(apply_dirichlet(A, b, array<int>({8}), array<double>({1})), ContainsSubstring("row 8"));
-  CHECK(matrix_error(A, reference) == 0);
+  CHECK(matrix_error(A, reference, test::Order::any) == 0);
 }

@@ -39,9 +39,11 @@ inline Layout split(Split kind, GlobalIndex n, int block_size = 1) {
   return Layout::from_local_size(world(), rank == 0 ? n - (ranks - 1) * block_size : block_size);
 }
 
-/// The relative error of this rank's rows. Infinite unless they are sorted and have exactly the expected pattern.
+enum class Order : bool { sorted, any };
+
+/// The relative error of this rank's rows. Infinite unless they have exactly the expected pattern, in that order.
 template <class Matrix, class Scalar>
-double matrix_error(const Matrix& A, const HostMatrix<Scalar>& expected) {
+double matrix_error(const Matrix& A, const HostMatrix<Scalar>& expected, Order order = Order::sorted) {
   constexpr double mismatch = std::numeric_limits<double>::infinity();
   if (A.rows() != expected.size() || A.columns() != expected.columns) return mismatch;
   const auto offsets = spargo::to_host(A.context(), A.offsets());
@@ -54,7 +56,8 @@ double matrix_error(const Matrix& A, const HostMatrix<Scalar>& expected) {
     if (std::ssize(row) > A.pattern().longest_row) return mismatch;
     for (auto k = offsets[i]; k < offsets[i + 1]; ++k) {
       const auto entry = row.find(static_cast<int>(map.global(static_cast<int>(columns[k]))));
-      if (entry == row.end() || (k > offsets[i] && columns[k] <= columns[k - 1])) return mismatch;
+      if (entry == row.end()) return mismatch;
+      if (order == Order::sorted && k > offsets[i] && columns[k] <= columns[k - 1]) return mismatch;
       values.push_back(entry->second);
     }
   }
