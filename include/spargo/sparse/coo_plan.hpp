@@ -47,11 +47,24 @@ struct SumPlan {
   Array<Offset, Device> order;
 };
 
+template <class Scalar, class Offset>
+struct PlannedInput {
+  static constexpr std::int64_t lookahead = 256;
+  const Scalar* inputs;
+  const Offset* order;
+  std::int64_t last;
+
+  KOKKOS_FORCEINLINE_FUNCTION Scalar operator()(Offset k) const {
+    // A CPU cannot foresee these jumps, and takes three times as long without being told.
+    KOKKOS_IF_ON_HOST((__builtin_prefetch(inputs + order[std::min<std::int64_t>(k + lookahead, last)]);))
+    return inputs[order[k]];
+  }
+};
+
 template <class Scalar, class Device, class Offset>
 void sum_inputs(const Context<Device>& context, const SumPlan<Device, Offset>& plan, const Scalar* inputs,
                 Scalar* outputs, bool add) {
-  const Offset* order = plan.order.data();
-  const auto term = KOKKOS_LAMBDA(Offset k) { return inputs[order[k]]; };
+  const PlannedInput<Scalar, Offset> term{inputs, plan.order.data(), plan.order.size() - 1};
   const std::int64_t count = plan.starts.size() - 1;
   for (std::int64_t first = 0; first < count; first += Layout::most_local_rows) {  // entries may outnumber rows
     const auto part = static_cast<int>(std::min(count - first, Layout::most_local_rows));
