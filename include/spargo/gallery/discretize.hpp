@@ -129,8 +129,8 @@ Problem<Device> discretize(const Model& model, const Communicator& communicator,
       Layout::even(communicator, model.nodes.size() * Model::unknowns, nodes_together * Model::unknowns);
   require_offsets_hold<int>(count_entries(model) / communicator.size());  // before anything is allocated
   return communicator.collectively([&] {
-    const Problem<Device> problem{CrsMatrix<double, Device>(allocate_rows(model, rows, context)),
-                                  Vector<double, Device>::uninitialized(rows, context), Model::unknowns};
+    Problem<Device> problem{CrsMatrix<double, Device>(allocate_rows(model, rows, context)),
+                            Vector<double, Device>::uninitialized(rows, context), Model::unknowns};
     write_rows(model, problem);
     context.fence();
     return problem;
