@@ -25,11 +25,11 @@ LocalIndices<Device> localize(const Context<Device>& context, const Layout& layo
   const auto stray = reduce<Position>(
       context, "spargo::coo::check", n,
       KOKKOS_LAMBDA(std::int64_t k) { return index_of(k) >= size ? Position{k} : Position{}; });
-  if (stray.found()) {
-    const auto index = reduce<GlobalIndex>(
-        context, "spargo::coo::check", 1, KOKKOS_LAMBDA(int) { return index_of(stray.value); });
-    fail("entry {} has {} {}, which is outside [0, {})", stray.value, what, index, size);
-  }
+  const auto index = reduce<GlobalIndex>(
+      context, "spargo::coo::check", stray.found() ? 1 : 0, KOKKOS_LAMBDA(int) { return index_of(stray.value); });
+  layout.communicator().collectively([&] {
+    if (stray.found()) fail("entry {} has {} {}, which is outside [0, {})", stray.value, what, index, size);
+  });
   const LocalIndices<Device> result{halo_for(context, layout, n, index_of),
                                     {context.pooled(), "spargo::coo::indices", n}};
   const IndexMap map = result.halo.map();
