@@ -58,7 +58,7 @@ void apply_dirichlet(const Matrix& A, const typename Matrix::vector_type& b, con
   const Context<Device> context = A.context().pooled();
   const VectorAssembler<Scalar, Device> assembler(A.row_layout(), rows, context);
   const auto spread = [&](const Array<Scalar, Device>& given) {
-    const Array<Scalar, Device> at_columns(context, "spargo::dirichlet", A.halo().size());
+    Array<Scalar, Device> at_columns(context, "spargo::dirichlet", A.halo().size());
     assembler.assemble(given, {A.row_layout(), at_columns.slice(0, A.local_rows()), context});
     A.halo().exchange(at_columns);
     return at_columns;

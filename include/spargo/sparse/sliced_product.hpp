@@ -106,7 +106,7 @@ struct SlicedProduct {
     SPARGO_INDEPENDENT
     for (int lane = 0; lane < lanes; ++lane) {
       for (int r = 0; r < Block; ++r)
-        add_result(total, epilogue, (first + lane) * Block + r, sums[r][lane] * stored_unit<Stored>);
+        add_result(total, epilogue, (first + lane) * Block + r, sums[r][lane] * float{stored_unit<Stored>});
     }
     return total;
   }
