@@ -8,11 +8,14 @@
 #include <type_traits>
 #include <vector>
 
-/// Tells a host compiler that it may vectorise the next loop.
+/// The first tells a host compiler that it may vectorise the next loop. The second marks a loop over vector lanes,
+/// which GCC would otherwise unroll first and then fail to vectorise.
 #if defined(__GNUC__) && !defined(__clang__) && !defined(__CUDACC__)
 #define SPARGO_INDEPENDENT _Pragma("GCC ivdep")
+#define SPARGO_LANES _Pragma("GCC ivdep") _Pragma("GCC unroll 1")
 #else
 #define SPARGO_INDEPENDENT
+#define SPARGO_LANES
 #endif
 
 /// Unrolls the next loop in GPU code, so that its loads are in flight together and its arrays stay in registers.
@@ -29,7 +32,21 @@ KOKKOS_FORCEINLINE_FUNCTION constexpr T divide_up(T dividend, std::type_identity
   return (dividend + divisor - 1) / divisor;
 }
 
+/// Asks a CPU to fetch what lies `Ahead` bytes past `address`, which need not exist. Sparse kernels spend so many
+/// instructions on each cache line that the hardware alone does not look far enough ahead.
+template <int Ahead = 1024>
+KOKKOS_FORCEINLINE_FUNCTION void prefetch([[maybe_unused]] const void* address) {
+#ifdef __GNUC__
+  KOKKOS_IF_ON_HOST((
+      __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(address) + Ahead));))  // NOLINT
+#endif
+}
+
 namespace detail {
+
+inline double tune(const char* name, double value) {
+  return std::getenv(name) ? std::atof(std::getenv(name)) : value;
+}  // TUNE
 
 /// Presents `body(argument, sum)` to Kokkos as a loop or as a reduction.
 template <class Sum, class Body>
@@ -108,7 +125,7 @@ inline Sum host_loop(Counter begin, Counter end, const Body& body) {
     constexpr int width = 16;
     Sum lanes[width] = {};
     for (; end - begin >= width; begin += width) {
-      SPARGO_INDEPENDENT
+      SPARGO_LANES
       for (int lane = 0; lane < width; ++lane) lanes[lane] += body(begin + lane);
     }
     for (const Sum& lane : lanes) sum += lane;
@@ -147,6 +164,10 @@ template <DeviceType Device>
 KOKKOS_FORCEINLINE_FUNCTION constexpr std::int64_t ell_position(std::int64_t lists, std::int64_t width, int i, int k) {
   return is_gpu<Device> ? k * lists + i : i * width + k;
 }
+
+/// How many rows one thread takes at once in a kernel that is written for vector instructions.
+template <DeviceType Device>
+inline constexpr int simd_lanes = is_gpu<Device> ? 1 : 16;
 
 /// How many threads share one short list, such as a row: a few on a GPU, for coalescing, and one on a CPU.
 template <DeviceType Device>

@@ -3,6 +3,7 @@
 #include <Kokkos_Core.hpp>
 #include <cstddef>
 #include <memory>
+#include <spargo/core/array.hpp>
 #include <spargo/core/launch.hpp>
 
 namespace spargo::detail {
@@ -13,6 +14,7 @@ inline constexpr std::size_t team_scratch_limit = 44 << 10;
 /// Threads that share scratch memory. On a CPU a team is one thread, and its barriers and atomics cost nothing.
 template <DeviceType Device, bool = is_gpu<Device>>
 struct Team {
+  static constexpr bool is_one_thread = true;
   std::byte* scratch;
 
   KOKKOS_FORCEINLINE_FUNCTION static constexpr int rank() { return 0; }
@@ -28,6 +30,7 @@ struct Team {
 
 template <DeviceType Device>
 struct Team<Device, true> {
+  static constexpr bool is_one_thread = false;
   std::byte* scratch;
   const typename Kokkos::TeamPolicy<typename Device::execution_space>::member_type& member;
 
@@ -59,32 +62,69 @@ struct TeamShape {
   std::size_t scratch_bytes = 0;
 };
 
+/// Joins the sums of a team's threads.
+template <class Sum>
+struct TeamReducer {
+  using reducer = TeamReducer;
+  using value_type = Sum;
+  Sum& sum;
+
+  KOKKOS_FUNCTION void init(Sum& value) const { value = Sum{}; }
+  KOKKOS_FUNCTION void join(Sum& value, const Sum& other) const { value += other; }
+  [[nodiscard]] KOKKOS_FUNCTION Sum& reference() const { return sum; }
+};
+
 template <class Sum, class Device, class Body>
 struct TeamFunctor {
   Body body;
+  int teams;
   std::size_t scratch_bytes;
+  Sum* partial_sums;
 
   template <class Member>
-  KOKKOS_FORCEINLINE_FUNCTION Sum operator()(const Member& member) const {
+  KOKKOS_FORCEINLINE_FUNCTION void operator()(const Member& member) const {
     auto* scratch = static_cast<std::byte*>(member.team_scratch(0).get_shmem_aligned(scratch_bytes, 16));
 #ifdef __CUDA_ARCH__
     __builtin_assume(__isShared(scratch));
 #endif
-    Sum sum{};
-    add_result(sum, body, Team<Device>{scratch, member}, member.league_rank());
-    member.team_barrier();  // Kokkos may run the next team on these threads and this memory without one
-    return sum;
+    const Team<Device> team{scratch, member};
+    if constexpr (std::is_same_v<Sum, Nothing>) {
+      body(team, member.league_rank());
+      team.barrier();  // Kokkos may run the next team on these threads and this memory without one
+    } else {
+      Sum sum{};
+      for (int index = member.league_rank(); index < teams; index += member.league_size()) {
+        sum += body(team, index);
+        team.barrier();
+      }
+      member.team_reduce(TeamReducer<Sum>{sum});
+      if (team.rank() == 0) partial_sums[member.league_rank()] = sum;
+    }
   }
 };
+
+template <class Sum, class Device>
+Sum add_up(const Context<Device>& context, const Array<Sum, Device>& terms) {
+  const Sum* term = terms.data();
+  return reduce<Sum>(
+      context, "spargo::add_up", static_cast<int>(terms.size()), KOKKOS_LAMBDA(int k) { return term[k]; });
+}
 
 /// Calls `body(team, index)` on every thread of every team, and returns the sum over all those calls.
 template <class Sum = Nothing, DeviceType Device, class Body>
 Sum for_each_team(const Context<Device>& context, const char* label, TeamShape shape, const Body& body) {
   if (shape.teams == 0) return Sum{};
   if constexpr (is_gpu<Device>) {
-    Kokkos::TeamPolicy<typename Device::execution_space> policy(context.space(), shape.teams, shape.threads);
+    // Kokkos' own reduction over teams launches too few of them, and takes twice as long as these two stages.
+    constexpr bool reduces = !std::is_same_v<Sum, Nothing>;
+    const int league = reduces ? std::min(shape.teams, 16384) : shape.teams;
+    const Array<Sum, Device> partial_sums(context.pooled(), "spargo::partial_sums", reduces ? league : 0);
+    Kokkos::TeamPolicy<typename Device::execution_space> policy(context.space(), league, shape.threads);
     policy.set_scratch_size(0, Kokkos::PerTeam(shape.scratch_bytes + 32));
-    return launch<Sum>(label, policy, TeamFunctor<Sum, Device, Body>{body, shape.scratch_bytes + 16});
+    launch<Nothing>(label, policy,
+                    TeamFunctor<Sum, Device, Body>{body, shape.teams, shape.scratch_bytes + 16, partial_sums.data()});
+    if constexpr (reduces) return add_up(context, partial_sums);
+    return Sum{};
   } else {
     return for_each_host_block<Sum>(context, label, shape.teams, 1, [&](int begin, int end) {
       const auto scratch = std::make_unique_for_overwrite<std::byte[]>(shape.scratch_bytes);

@@ -132,7 +132,8 @@ class Amg {
         continue;
       }
       if (step->prolongator)
-        state_->products.emplace_back(A, summary.l1_diagonal, *step->prolongator, step->prolongator_norm);
+        state_->products.emplace_back(A, summary.l1_diagonal, *step->prolongator, step->prolongator_norm,
+                                      step->test_space);
       step->level->update(A, summary, scaling);
       state_->levels.push_back(step->level);
       state_->hierarchy.levels.push_back(step->level);

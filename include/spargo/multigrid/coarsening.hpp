@@ -15,6 +15,8 @@ struct CoarseningStep {
   std::optional<Transfer> prolongator;                      ///< nothing if this level is the last
   double prolongator_norm = 1;                              ///< bounds its absolute row sums on all ranks
   bool is_fixed_point = false;                              ///< whether its values are `Fixed16` numbers
+  /// The restriction is the conjugate transpose of this, if given, and otherwise of the prolongator.
+  std::optional<Transfer> test_space = std::nullopt;
 };
 
 /// A way to coarsen a stored matrix. `Amg` asks one for steps until it has none left, and then the next.

@@ -3,6 +3,7 @@
 #include <Kokkos_Core.hpp>
 #include <algorithm>
 #include <bit>
+#include <optional>
 #include <spargo/sparse/for_each_row.hpp>
 #include <spargo/sparse/row_accumulator.hpp>
 #include <spargo/sparse/row_fetch.hpp>
@@ -10,6 +11,7 @@
 
 namespace spargo::detail {
 
+constexpr bool tune_pad = false;
 /// Row I of R A P: first row I of R A, in the work table, and then that times P. No product of two is ever stored.
 template <class Scalar, class Low, class Index, class Offset>
 struct GalerkinRecipe {
@@ -42,11 +44,19 @@ struct GalerkinRecipe {
   template <class Team, class M, class Table, class Term>
   KOKKOS_FORCEINLINE_FUNCTION static void add_rows(const Team& team, int count, int shift, const M& matrix,
                                                    Table& table, const Term& term) {
-    if (team.size() == 1) shift = 0;
+    if (Team::is_one_thread) shift = 0;
     const int lanes = 1 << shift;
     for (int k = team.rank() >> shift; k < count; k += team.size() >> shift) {
       const auto [index, factor] = term(k);
       const auto m = matrix[index];
+      if (Team::is_one_thread && tune_pad && m.length > 0 && m.length <= 4) {
+        // A lone thread would mispredict the end of every short row, so it pads them with zeros.
+        for (int e = 0; e < 4; ++e) {
+          const int at = Kokkos::min(e, m.length - 1);
+          table.add(m.column(at), factor * Value(m.values[at]) * static_cast<double>(e < m.length));
+        }
+        continue;
+      }
       for (int e = team.rank() & (lanes - 1); e < m.length; e += lanes)
         table.add(m.column(e), factor * Value(m.values[e]));
     }
@@ -79,6 +89,25 @@ Array<double, Device> galerkin_bounds(const Transfer& R, const Scalar* l1_diagon
   return bounds;
 }
 
+/// The same pattern in the numbering of a halo with more ghosts.
+template <class Device, class Index, class Offset>
+Pattern<Device, Index, Offset> renumbered(const Pattern<Device, Index, Offset>& pattern, const Halo<Device>& columns) {
+  Pattern<Device, Index, Offset> result = pattern;
+  result.columns = columns;
+  if (columns.size() == pattern.columns.size()) return result;
+  result.indices = {pattern.context, "spargo::columns", pattern.entries()};
+  const IndexMap from = pattern.columns.map();
+  const IndexMap to = columns.map();
+  const Index* old_column = pattern.indices.data();
+  Index* column = result.indices.data();
+  for_each(
+      pattern.context, "spargo::renumber", pattern.entries(), KOKKOS_LAMBDA(std::int64_t k) {
+        const int j = static_cast<int>(old_column[k]);
+        column[k] = j < from.owned ? j : to.local(from.global(j));
+      });
+  return result;
+}
+
 /// The coarse operator conj(P)' A P, and the restriction conj(P)'. Each rank multiplies with its own rows of A, and the
 /// coarse rows are then folded onto their owners, wherever P's column layout puts them. Collective.
 template <class Matrix, class Transfer>
@@ -91,16 +120,16 @@ class GalerkinProduct {
   using Fold = RowFold<Device, Index, Offset>;
 
  public:
-  /// `norm_of_p` bounds the absolute row sums of P on all ranks.
-  GalerkinProduct(const Matrix& A, const Array<Scalar, Device>& l1_diagonal, const Transfer& P, double norm_of_p)
+  /// `norm_of_p` bounds the absolute row sums of P on all ranks. A `test_space` takes the place of P on the left;
+  /// its entries lie in columns that P has on this rank.
+  GalerkinProduct(const Matrix& A, const Array<Scalar, Device>& l1_diagonal, const Transfer& P, double norm_of_p,
+                  const std::optional<Transfer>& test_space = std::nullopt)
       : extended_p_(RowFetch<Device, Index, Offset>(P.pattern(), A.halo()).apply(P)),
         norm_of_p_(std::max(1.0, norm_of_p)) {
-    typename Transfer::pattern_type own_rows = extended_p_.pattern();
-    own_rows.rows = P.row_layout();
-    own_rows.indices = own_rows.indices.slice(0, P.pattern().entries());
-    const auto transposed = transpose_locally(own_rows);
+    const Transfer& left = test_space ? *test_space : P;
+    const auto transposed = transpose_locally(renumbered(left.pattern(), extended_p_.halo()));
     local_r_ = Transfer(transposed.pattern);
-    transpose_values(transposed, P.values().data(), local_r_.values().data(), Conjugate::yes);
+    transpose_values(transposed, left.values().data(), local_r_.values().data(), Conjugate::yes);
 
     const auto bounds = galerkin_bounds(local_r_, l1_diagonal.data(), norm_of_p_);
     const Halo<Device>& coarse = extended_p_.halo();

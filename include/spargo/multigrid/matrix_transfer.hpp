@@ -12,10 +12,11 @@ struct TransferRow {
   Scalar* y;
   const DoubleOf<Scalar>* scale;  ///< null for 1
   bool add;
+  float oc = 1;  // TUNE
 
   KOKKOS_FORCEINLINE_FUNCTION void operator()(int i, Scalar product) const {
     if (scale != nullptr) product = Scalar(scale[i] * DoubleOf<Scalar>(product));
-    y[i] = add ? y[i] + product : product;
+    y[i] = add ? y[i] + product * oc : product;
   }
 };
 
@@ -28,7 +29,7 @@ class MatrixTransfer final : public Transfer<Scalar, Device> {
   /// `is_fixed_point` says that their values are `Fixed16` numbers already.
   MatrixTransfer(const Matrix& prolongation, const Matrix& restriction, bool is_fixed_point)
       : prolongation_(prolongation, is_fixed_point),
-        restriction_(restriction, is_fixed_point && tune("RSLICE", 0) > 0) {}
+        restriction_(restriction, is_fixed_point && tune("RSLICE", !is_gpu<Device>) > 0) {}
 
   void restrict_residual(const Level<Scalar, Device>& fine, const Level<Scalar, Device>& coarse) override {
     restriction_.multiply_rows("spargo::multigrid::restrict", fine.r,
@@ -36,10 +37,11 @@ class MatrixTransfer final : public Transfer<Scalar, Device> {
   }
   void add_correction(const Level<Scalar, Device>& coarse, const Level<Scalar, Device>& fine) override {
     prolongation_.multiply_rows("spargo::multigrid::prolong", coarse.x,
-                                TransferRow<Scalar>{fine.x.data(), nullptr, true});
+                                TransferRow<Scalar>{fine.x.data(), nullptr, true, oc_});
   }
 
  private:
+  float oc_ = static_cast<float>(tune("OC", 1));  // TUNE
   CompactMatrix<Scalar, Device, Index, Offset> prolongation_;
   CompactMatrix<Scalar, Device, Index, Offset> restriction_;
 };

@@ -28,6 +28,8 @@ class SmoothedAggregation final : public Coarsening<Matrix, CycleScalar> {
     Step step{std::make_shared<PolynomialLevel<Matrix, CycleScalar>>(A, smoother()), std::nullopt, 1, true};
     if (count > 0 && 10 * count <= 9 * A.rows()) {
       step.prolongator = smoothed_prolongator<typename Step::Transfer>(graph, aggregates, damping());
+      if (depth_ >= tune("NSR", is_symmetric_ ? 99 : 0))
+        step.test_space = piecewise_constant<typename Step::Transfer>(A.context(), A.row_layout(), aggregates);
     }
     ++depth_;
     return step;
@@ -40,7 +42,7 @@ class SmoothedAggregation final : public Coarsening<Matrix, CycleScalar> {
                                                       : tune("T1", 0.3));
   }
   [[nodiscard]] double damping() const {
-    return is_symmetric_ ? tune(depth_ == 0 ? "W0" : "W1", 2.0 / 3) : tune(depth_ == 0 ? "WN" : "WN1", 0.4);
+    return is_symmetric_ ? (depth_ == 0 ? tune("W0", 0.72) : tune("W1", 0.8)) : tune(depth_ == 0 ? "WN" : "WN1", 0.4);
   }
   [[nodiscard]] Polynomial smoother() const {
     const int degree = options_.smoother_degree.value_or(static_cast<int>(depth_ == 0   ? tune("D0", 2)

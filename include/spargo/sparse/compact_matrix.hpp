@@ -7,10 +7,6 @@
 
 namespace spargo::detail {
 
-inline double tune(const char* name, double value) {
-  return std::getenv(name) ? std::atof(std::getenv(name)) : value;
-}  // TUNE
-
 /// `SliceWriter` for compressed row storage, whose columns are there already.
 template <class Scalar>
 struct CrsWriter {
@@ -32,7 +28,7 @@ struct CrsWriter {
 template <class Device, class Index, class Offset>
 bool suits_slices(const Pattern<Device, Index, Offset>& pattern) {
   if (pattern.local_rows() < tune("MINROWS", is_gpu<Device> ? 40000 : 64) || pattern.longest_row > 512) return false;
-  const double affordable = tune("PAD", 1.6) * static_cast<double>(pattern.entries());
+  const double affordable = tune("PAD", is_gpu<Device> ? 2 : 3) * static_cast<double>(pattern.entries());
   return static_cast<double>(pattern.longest_row) * pattern.local_rows() <= affordable ||
          static_cast<double>(count_strips(pattern).second) * slice_height<Device> <= affordable;
 }

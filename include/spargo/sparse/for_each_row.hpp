@@ -118,7 +118,11 @@ Sum for_each_row(const CrsMatrix<Scalar, Device, Index, Offset>& A, const char* 
     return detail::for_each_host_block<Sum>(A.context(), label, n, 1 + 4096 / typical, [&](int begin, int end) {
       const Body local = body;
       Sum sum{};
-      for (int i = begin; i < end; ++i) detail::add_result(sum, local, i, rows[i]);
+      for (int i = begin; i < end; ++i) {
+        const Row<Scalar, Index> row = rows[i];
+        detail::prefetch_entries(row.values, row.columns, row.length);
+        detail::add_result(sum, local, i, row);
+      }
       return sum;
     });
   }

@@ -9,20 +9,21 @@
 
 namespace spargo::detail {
 
+template <class T, class Device>
+std::uint32_t checksum(const Context<Device>& context, const Array<T, Device>& array) {
+  const T* item = array.data();
+  return reduce<std::uint32_t>(
+      context, "spargo::checksum", array.size(), KOKKOS_LAMBDA(std::int64_t k) {
+        return hash32(hash32(static_cast<std::uint32_t>(k)) + static_cast<std::uint32_t>(item[k]));
+      });
+}
+
 /// A number that changes when the pattern on this rank does.
 template <class Device, class Index, class Offset>
 std::uint64_t fingerprint(const Pattern<Device, Index, Offset>& pattern) {
-  const Offset* offset = pattern.offsets.data();
-  const Index* column = pattern.indices.data();
-  const IndexMap map = pattern.columns.map();
-  const int rows = pattern.local_rows();
-  const std::int64_t entries = pattern.entries();
-  return reduce<std::uint64_t>(
-      pattern.context, "spargo::fingerprint", std::max<std::int64_t>(entries, rows), KOKKOS_LAMBDA(std::int64_t k) {
-        const std::uint64_t j = k < entries ? map.global(static_cast<int>(column[k])) : 0;
-        const std::uint64_t end = k < rows ? offset[k + 1] : 0;
-        return hash64((j * 0x9e3779b97f4a7c15ULL + end) * 0xbf58476d1ce4e5b9ULL + k);
-      });
+  std::uint64_t hash = hash64(checksum(pattern.context, pattern.offsets)) + checksum(pattern.context, pattern.indices);
+  for (const GlobalIndex ghost : pattern.columns.ghosts()) hash = hash64(hash) + ghost;
+  return hash;
 }
 
 /// Remembers a pattern, so that an update can refuse another one.

@@ -101,7 +101,7 @@ class RowAccumulator {
     const auto rows = static_cast<int>(outcomes.size());
     const int stride = std::max(1, rows / std::min(sampled_rows, is_gpu<Device> ? sampled_rows : 1 + rows / 16)) | 1;
     const RowSelection some{nullptr, divide_up(rows, stride), stride};
-    TableSizes trial{1536, 512, 256};
+    TableSizes trial{2048, 512, 256};
     AccumulationReport seen =
         try_rows(context, label, recipe, some, trial, Sink{}, static_cast<LooseRow<Scalar>*>(nullptr), outcomes.data());
     while (8 * seen.overflowed_rows > some.count) {
@@ -112,13 +112,18 @@ class RowAccumulator {
     const std::int64_t count = std::max(1, some.count);
     const auto slots = [&](const Lengths& lengths) {
       // Scratch memory is scarce on a GPU; on a CPU a collision is a mispredicted branch.
-      const std::int64_t roomy = is_gpu<Device> ? std::min(lengths.longest * 5 / 4, 3 * lengths.total / count) + 8
-                                                : 16 * lengths.total / count + 64;
-      return static_cast<int>(std::min<std::int64_t>(divide_up(roomy, 4) * 4, 1 << 28));
+      const std::int64_t mean = lengths.total / count;
+      const std::int64_t tight =
+          divide_up(std::min(static_cast<std::int64_t>(lengths.longest * tune("TS", 1.25)), 4 * mean) + 8, 4) * 4;
+      const auto roomy = static_cast<std::int64_t>(
+          std::bit_ceil<std::uint64_t>(2 * tight + std::min(64 * mean, std::int64_t{8} * rows)));
+      return static_cast<int>(std::min<std::int64_t>(is_gpu<Device> ? tight : roomy, 1 << 28));
     };
     const auto busiest = static_cast<std::uint64_t>(std::max(seen.work.total, seen.result.total) / count);
     sizes_ = {slots(seen.work), slots(seen.result),
-              rows < 1024 ? 256 : static_cast<int>(std::clamp<std::uint64_t>(std::bit_ceil(busiest / 6), 32, 256))};
+              rows < 1024 ? 256
+                          : static_cast<int>(std::clamp<std::uint64_t>(
+                                std::bit_ceil(busiest / static_cast<int>(tune("TT", 6))), 32, 256))};
     return static_cast<std::int64_t>(static_cast<double>(seen.result.total) / static_cast<double>(count) * rows * 1.1);
   }
 

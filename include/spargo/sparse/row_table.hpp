@@ -22,12 +22,13 @@ class RowTable {
     return 16 + std::size_t{1} * slots * (sizeof(Value) + 2 * sizeof(int));
   }
 
-  /// `slots` is a multiple of 4. Call `reset` before the first use.
+  /// `slots` is a multiple of 4, and on a CPU a power of two. Call `reset` before the first use.
   KOKKOS_FORCEINLINE_FUNCTION RowTable(std::byte* memory, int slots)
       : values_(reinterpret_cast<Value*>(memory)),
         columns_(reinterpret_cast<int*>(values_ + slots)),
         used_(columns_ + slots),
-        slots_(slots) {}
+        slots_(slots),
+        shift_(Kokkos::countr_zero(static_cast<unsigned>(slots))) {}
 
   KOKKOS_FORCEINLINE_FUNCTION void reset(const Team<Device>& team) {
     for (int slot = team.rank(); slot < slots_; slot += team.size()) vacate(slot);
@@ -95,11 +96,18 @@ class RowTable {
   static constexpr int vacant = -1;
   static constexpr int most_probes = 64;
 
+  /// A GPU's table is small, so columns are scattered over it. A CPU's is a large power of two, in which nearby columns
+  /// stay nearby: they never collide, and they share cache lines.
   [[nodiscard]] KOKKOS_FORCEINLINE_FUNCTION int home(int column) const {
-    return static_cast<int>(
-        std::uint64_t{static_cast<std::uint32_t>(column) * 0x9e3779b1U} * static_cast<std::uint32_t>(slots_) >> 32);
+    const auto key = static_cast<std::uint32_t>(column);
+    if (is_gpu<Device>)
+      return static_cast<int>(std::uint64_t{key * 0x9e3779b1U} * static_cast<std::uint32_t>(slots_) >> 32);
+    return static_cast<int>((key + (key >> shift_) * 0x9e3779b1U) & (slots_ - 1));
   }
-  [[nodiscard]] KOKKOS_FORCEINLINE_FUNCTION int next(int slot) const { return slot + 1 == slots_ ? 0 : slot + 1; }
+  [[nodiscard]] KOKKOS_FORCEINLINE_FUNCTION int next(int slot) const {
+    if (is_gpu<Device>) return slot + 1 == slots_ ? 0 : slot + 1;
+    return static_cast<int>((slot + 0x9e3779b1U) & (slots_ - 1));
+  }
   KOKKOS_FORCEINLINE_FUNCTION void overflow() const { Team<Device>::fetch_add(used_ + slots_ + 2, 1); }
   KOKKOS_FORCEINLINE_FUNCTION void vacate(int slot) const {
     columns_[slot] = vacant;
@@ -143,6 +151,7 @@ class RowTable {
   int* columns_;
   int* used_;  ///< the slots in use; then a spare, the size on a GPU, and the overflow flag
   int slots_;
+  int shift_;
   int size_ = 0;
   double scale_ = 1;
   double unit_ = 1;

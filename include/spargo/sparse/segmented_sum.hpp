@@ -82,6 +82,20 @@ struct StreamedSum : StreamShape {
   }
 };
 
+/// Rows are too short for vector instructions to pay, and the exit in the middle keeps compilers from trying. Two sums
+/// halve the chain of additions.
+template <class Value, class Offset, class Term>
+inline Value sum_on_host(Offset k, Offset end, const Term& term) {
+  Value even{};
+  Value odd{};
+  while (k < end) {
+    even += term(k++);
+    if (k == end) break;
+    odd += term(k++);
+  }
+  return even + odd;
+}
+
 /// Calls `epilogue(i, sum of term(k) over segment i)` for the segments of `tiles`, and adds up what it returns.
 template <class Sum, class Value, DeviceType Device, class Offset, class Term, class Epilogue>
 Sum segmented_sum(const Context<Device>& context, const char* label, Segments<Offset> segments, Tiles tiles,
@@ -102,9 +116,9 @@ Sum segmented_sum(const Context<Device>& context, const char* label, Segments<Of
       for (int index = begin; index < end; ++index) {
         const int first = tiles[index] * tile_size;
         for (int i = first, last = std::min(first + tile_size, segments.count); i < last; ++i) {
-          Value sum{};
-          for (Offset k = offsets[i], stop = offsets[i + 1]; k < stop; ++k) sum += local_term(k);
-          add_result(total, local_epilogue, i, sum);
+          if constexpr (requires { local_term.look_ahead(offsets[i], offsets[i]); })
+            local_term.look_ahead(offsets[i], offsets[i + 1]);
+          add_result(total, local_epilogue, i, sum_on_host<Value>(offsets[i], offsets[i + 1], local_term));
         }
       }
       return total;

@@ -62,36 +62,35 @@ struct SlicedProduct {
         IsWide ? slices.high + std::int64_t{slices.wide_strips[slice]} * Height + first_lane : low;
     const Stored* value = values + strip * Height * Block * Block + first_lane;
     for (int left = slices.strips[slice + 1] - static_cast<int>(strip); left > 0; left -= Batch) {
-      Scalar operands[Batch][Block][Lanes];
+      int bases[Batch];
+      unsigned distances[Batch][Lanes];
       Stored entries[Batch][Block * Block][Lanes];
-      int columns[Batch][Lanes];
+      prefetch(low);
       SPARGO_UNROLL
       for (int b = 0; b < Batch; ++b) {
         const bool exists = b == 0 || b < left;
+        bases[b] = exists ? base[b] : 0;
         for (int lane = 0; lane < Lanes; ++lane) {
           const int at = b * Height + lane;
-          columns[b][lane] = exists ? base[b] + low[at] + (IsWide ? high[at] << 16 : 0) : 0;
+          distances[b][lane] = exists ? low[at] + (IsWide ? high[at] << 16 : 0) : 0;
         }
         for (int e = 0; e < Block * Block; ++e) {
-          for (int lane = 0; lane < Lanes; ++lane) {
-            entries[b][e][lane] = exists ? value[(b * Block * Block + e) * Height + lane] : Stored(0);
-          }
+          const Stored* strip_values = value + (b * Block * Block + e) * Height;
+          for (int lane = 0; lane < Lanes; lane += 64 / sizeof(Stored)) prefetch(strip_values + lane);
+          for (int lane = 0; lane < Lanes; ++lane) entries[b][e][lane] = exists ? strip_values[lane] : Stored(0);
         }
       }
       SPARGO_UNROLL
       for (int b = 0; b < Batch; ++b) {
+        const Scalar* from_base = x + bases[b] * Block;
+        Scalar operands[Block][Lanes];
         for (int c = 0; c < Block; ++c) {
-          for (int lane = 0; lane < Lanes; ++lane) {
-            operands[b][c][lane] = b == 0 || b < left ? x[columns[b][lane] * Block + c] : Scalar(0);
-          }
+          for (int lane = 0; lane < Lanes; ++lane) operands[c][lane] = from_base[distances[b][lane] * Block + c];
         }
-      }
-      SPARGO_UNROLL
-      for (int b = 0; b < Batch; ++b) {
-        for (int e = 0; e < Block * Block; ++e) {
-          for (int lane = 0; lane < Lanes; ++lane) {
-            sums[e / Block][lane] += Scalar(entries[b][e][lane]) * operands[b][e % Block][lane];
-          }
+        SPARGO_LANES
+        for (int lane = 0; lane < Lanes; ++lane) {
+          for (int e = 0; e < Block * Block; ++e)
+            sums[e / Block][lane] += Scalar(entries[b][e][lane]) * operands[e % Block][lane];
         }
       }
       base += Batch;
