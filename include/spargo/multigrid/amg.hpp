@@ -8,6 +8,7 @@
 #include <spargo/multigrid/galerkin.hpp>
 #include <spargo/multigrid/hierarchy.hpp>
 #include <spargo/multigrid/matrix_transfer.hpp>
+#include <spargo/multigrid/preconditioned_level.hpp>
 #include <spargo/multigrid/smoothed_aggregation.hpp>
 #include <spargo/sparse/pattern_guard.hpp>
 #include <string>
@@ -29,13 +30,19 @@ class Amg {
 
   /// `summary` saves a pass over A if the caller has it already.
   explicit Amg(const Matrix& A, const Options& options = {}, const std::optional<summary_type>& summary = {})
+      : Amg(A, nullptr, options, summary) {}
+
+  /// Coarsens in the way of `first` for as long as that has steps.
+  Amg(const Matrix& A, std::unique_ptr<detail::Coarsening<Matrix, CycleScalar>> first, const Options& options,
+      const std::optional<summary_type>& summary = {})
       : state_(std::make_shared<State>(State{.options = options, .context = A.context().pooled()})) {
     options.check();
     require_square(A, "Amg");
     A.communicator().collectively([&] {
       state_->guard = detail::PatternGuard(A.pattern());
       const Matrix fine = finest(A);
-      build(fine, summary && options.block_size == 1 ? *summary : summarize(fine));
+      build(fine, summary && options.block_size == 1 ? *summary : summarize(fine), std::move(first));
+      state_->hierarchy.prepare(options.cycle);
     });
   }
 
@@ -120,13 +127,26 @@ class Amg {
             detail::redistribution<Transfer>(A.context(), A.row_layout(), together)};
   }
 
-  void build(Matrix A, summary_type summary) {
+  /// The step from A, with the user's smoother or bottom solver if there is one.
+  [[nodiscard]] std::optional<Step> next_step(Coarsening& way, const Matrix& A, const summary_type& summary) const {
+    using Made = detail::FactoryLevel<Matrix, CycleScalar>;
+    const Options& options = state_->options;
+    if (options.bottom && A.rows() <= std::max(options.bottom_rows, options.coarsest_rows))
+      return Step{std::make_shared<Made>(A, options.bottom), std::nullopt};
+    if (A.rows() <= options.coarsest_rows) return last_steps(A);
+    std::optional<Step> step = way.next(A, summary);
+    if (step && options.smoother) step->level = std::make_shared<Made>(A, options.smoother);
+    return step;
+  }
+
+  void build(Matrix A, summary_type summary, std::unique_ptr<Coarsening> first) {
     using Stored =
         detail::MatrixTransfer<CycleScalar, device_type, typename Matrix::index_type, typename Matrix::offset_type>;
     const detail::LevelScaling scaling = accept(summary.traits);
-    for (auto ways = coarsenings(summary.traits);;) {
-      const std::optional<Step> step =
-          A.rows() <= state_->options.coarsest_rows ? last_steps(A) : ways.front()->next(A, summary);
+    auto ways = coarsenings(summary.traits);
+    if (first) ways.push_front(std::move(first));
+    while (true) {
+      const std::optional<Step> step = next_step(*ways.front(), A, summary);
       if (!step) {
         ways.pop_front();
         continue;

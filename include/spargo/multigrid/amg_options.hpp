@@ -4,6 +4,8 @@
 #include <spargo/core/context.hpp>
 #include <spargo/core/error.hpp>
 #include <spargo/core/scalar.hpp>
+#include <spargo/multigrid/cycle.hpp>
+#include <spargo/precond/factory.hpp>
 
 namespace spargo {
 
@@ -15,6 +17,11 @@ struct AmgOptions {
   std::optional<int> smoother_degree{};  ///< the products of one smoothing; 1 to 8
   int coarsest_rows = 64;                ///< a level this small is inverted; 1 to 1000
   int least_rows_per_rank = 2000;        ///< coarse levels move onto fewer ranks to keep this many
+
+  Cycle cycle = Cycle::v;
+  PreconditionerFactory<Scalar, Device> smoother{};  ///< makes the smoother of each level from its matrix
+  PreconditionerFactory<Scalar, Device> bottom{};    ///< makes the solver of the first level within `bottom_rows`
+  int bottom_rows = 5000;
 
   void check() const {
     if (block_size < 1) fail("Amg: block_size is {}, but must be at least 1", block_size);

@@ -3,7 +3,9 @@
 #include <Kokkos_Core.hpp>
 #include <cmath>
 #include <memory>
+#include <spargo/multigrid/cycle.hpp>
 #include <spargo/multigrid/level.hpp>
+#include <spargo/multigrid/second_visit.hpp>
 #include <string>
 #include <vector>
 
@@ -40,6 +42,15 @@ struct Hierarchy {
   std::vector<std::shared_ptr<Level<Scalar, Device>>> levels;
   std::vector<std::shared_ptr<Transfer<Scalar, Device>>> transfers;  ///< between level k and the next
   double unit = 1;  ///< the levels hold their operators divided by this, to stay within the range of float
+  Cycle shape = Cycle::v;
+  std::vector<std::shared_ptr<SecondVisit<Scalar, Device>>> second_visits;  ///< of the level below transfer k
+
+  /// Chooses the cycle and makes its work space, for the levels that are there.
+  void prepare(Cycle chosen) {
+    shape = chosen;
+    while (shape != Cycle::v && second_visits.size() + 2 < levels.size())
+      second_visits.push_back(std::make_shared<SecondVisit<Scalar, Device>>(*levels[second_visits.size() + 1]));
+  }
 
   /// One cycle for the right-hand side b. The result is the finest level's x times the factor that is returned.
   template <class Outer>
@@ -51,19 +62,25 @@ struct Hierarchy {
       factor = std::ldexp(1.0, -std::max(-1000, std::ilogb(largest)));
       load_rhs(b, factor, *levels.front());
     }
-    cycle(0);
+    cycle(0, shape);
     return 1 / (factor * unit);
   }
 
-  /// One V-cycle on level k, from a zero guess.
-  void cycle(std::size_t k) const {
+  /// One cycle on level k, from a zero guess.
+  void cycle(std::size_t k, Cycle kind) const {
     Level<Scalar, Device>& level = *levels[k];
     level.smooth();
     if (k + 1 == levels.size()) return;
+    Level<Scalar, Device>& coarse = *levels[k + 1];
     level.compute_residual();
-    transfers[k]->restrict_residual(level, *levels[k + 1]);
-    cycle(k + 1);
-    transfers[k]->add_correction(*levels[k + 1], level);
+    transfers[k]->restrict_residual(level, coarse);
+    cycle(k + 1, kind);
+    if (kind != Cycle::v && k + 2 < levels.size()) {
+      second_visits[k]->begin(coarse, kind == Cycle::k);
+      cycle(k + 1, kind == Cycle::f ? Cycle::v : kind);
+      second_visits[k]->end(coarse, kind == Cycle::k);
+    }
+    transfers[k]->add_correction(coarse, level);
     level.improve();
   }
 
@@ -83,11 +100,11 @@ struct Hierarchy {
 
 }  // namespace detail
 
-/// The entries of all levels over those of the finest.
+/// The entries of all levels over those of the finest, or 1 if that has none.
 inline double operator_complexity(const std::vector<LevelInfo>& levels) {
   double entries = 0;
   for (const LevelInfo& level : levels) entries += static_cast<double>(level.entries);
-  return entries > 0 ? entries / static_cast<double>(levels.front().entries) : 1;
+  return entries > 0 && levels.front().entries > 0 ? entries / static_cast<double>(levels.front().entries) : 1;
 }
 
 /// A table for people to read.

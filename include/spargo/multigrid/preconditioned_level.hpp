@@ -1,0 +1,95 @@
+#pragma once
+
+#include <spargo/multigrid/matrix_level.hpp>
+#include <spargo/precond/factory.hpp>
+#include <string>
+#include <type_traits>
+#include <utility>
+
+namespace spargo::detail {
+
+/// A level with any preconditioner as its smoother or, if it is the last, as its solver. Both the operator and the
+/// preconditioner work in the operator's precision, whatever that of the cycle. `Base` is a kind of `Level`.
+template <class Base, Operator Op, class Smoother>
+class PreconditionedLevel : public Base {
+  using V = typename Op::vector_type;
+
+ public:
+  PreconditionedLevel(const Op& A, Smoother smoother)
+      : Base(A), A_(A), smoother_(std::move(smoother)), b_(work(A)), x_(work(A)), r_(work(A)), step_(work(A)) {}
+
+  /// The smoother comes set up for the first operator, and is updated for every later one.
+  void take(const Op& A, double unit) {
+    if (std::exchange(has_taken_, true)) update_preconditioner(smoother_, A);
+    A_ = A;
+    unit_ = unit;
+  }
+
+  void smooth() override {
+    precondition(smoother_, in(1, this->b, b_), place(this->x, x_));
+    out(unit_, x_, this->x);
+  }
+
+  void improve() override {
+    const V& rhs = in(1, this->b, b_);
+    const V& guess = in(1 / unit_, this->x, x_);
+    if constexpr (requires { smoother_.improve(rhs, guess); }) {
+      smoother_.improve(rhs, guess);
+    } else {
+      residual(A_, rhs, guess, r_);
+      precondition(smoother_, r_, step_);
+      axpy(1, step_, guess);
+    }
+    out(unit_, x_, this->x);
+  }
+
+  void compute_residual() override {
+    residual(A_, in(1, this->b, b_), in(1 / unit_, this->x, x_), place(this->r, r_));
+    out(1, r_, this->r);
+  }
+
+  [[nodiscard]] std::string describe() const override { return name_of(smoother_); }
+
+ private:
+  using Own = typename Base::vector_type;
+
+  static V work(const Op& A) { return V::uninitialized(A.row_layout(), A.context().pooled()); }
+
+  /// The level's own vector if the operator can use it as it is, and otherwise its stand-in.
+  [[nodiscard]] const V& place(const Own& own, const V& stand_in) const {
+    if constexpr (std::is_same_v<Own, V>) {
+      if (unit_ == 1) return own;
+    }
+    return stand_in;
+  }
+  [[nodiscard]] const V& in(double factor, const Own& own, const V& stand_in) const {
+    if (&place(own, stand_in) == &stand_in) scale(factor, own, stand_in);
+    return place(own, stand_in);
+  }
+  void out(double factor, const V& stand_in, const Own& own) const {
+    if (&place(own, stand_in) == &stand_in) scale(factor, stand_in, own);
+  }
+
+  Op A_;
+  Smoother smoother_;
+  V b_, x_, r_, step_;
+  double unit_ = 1;
+  bool has_taken_ = false;
+};
+
+/// A level of `Amg` whose smoother or solver comes from a factory.
+template <class Matrix, class Scalar>
+class FactoryLevel final : public PreconditionedLevel<MatrixLevel<Matrix, Scalar>, Matrix, MadePreconditioner<Matrix>> {
+  using Base = PreconditionedLevel<MatrixLevel<Matrix, Scalar>, Matrix, MadePreconditioner<Matrix>>;
+
+ public:
+  FactoryLevel(const Matrix& A,
+               const PreconditionerFactory<typename Matrix::scalar_type, typename Matrix::device_type>& factory)
+      : Base(A, factory.make(A)) {}
+
+  void update(const Matrix& A, const typename Base::Summary& /*summary*/, const LevelScaling& scaling) override {
+    this->take(A, scaling.unit);
+  }
+};
+
+}  // namespace spargo::detail
