@@ -160,8 +160,8 @@ class Amg {
       if (!step->prolongator) return;
 
       const auto& product = state_->products.back();
-      state_->hierarchy.transfers.push_back(
-          std::make_shared<Stored>(*step->prolongator, product.restriction(), step->is_fixed_point));
+      state_->hierarchy.transfers.push_back(std::make_shared<Stored>(*step->prolongator, product.restriction(),
+                                                                     step->is_fixed_point, step->correction_weight));
       A = product.coarse();
       summary = summarize(A);
     }

@@ -17,6 +17,7 @@ struct CoarseningStep {
   bool is_fixed_point = false;                              ///< whether its values are `Fixed16` numbers
   /// The restriction is the conjugate transpose of this, if given, and otherwise of the prolongator.
   std::optional<Transfer> test_space = std::nullopt;
+  double correction_weight = 1;  ///< multiplies what the prolongator adds
 };
 
 /// A way to coarsen a stored matrix. `Amg` asks one for steps until it has none left, and then the next.

@@ -6,17 +6,17 @@
 
 namespace spargo::detail {
 
-/// The epilogue of both transfers: y = scale * product, or y += product.
+/// The epilogue of both transfers: y = scale * product, or y += weight * product.
 template <class Scalar>
 struct TransferRow {
   Scalar* y;
   const DoubleOf<Scalar>* scale;  ///< null for 1
   bool add;
-  float oc = 1;  // TUNE
+  RealOf<Scalar> weight = 1;
 
   KOKKOS_FORCEINLINE_FUNCTION void operator()(int i, Scalar product) const {
     if (scale != nullptr) product = Scalar(scale[i] * DoubleOf<Scalar>(product));
-    y[i] = add ? y[i] + product * oc : product;
+    y[i] = add ? y[i] + weight * product : product;
   }
 };
 
@@ -27,8 +27,9 @@ class MatrixTransfer final : public Transfer<Scalar, Device> {
   using Matrix = CrsMatrix<Scalar, Device, Index, Offset>;
 
   /// `is_fixed_point` says that their values are `Fixed16` numbers already.
-  MatrixTransfer(const Matrix& prolongation, const Matrix& restriction, bool is_fixed_point)
-      : prolongation_(prolongation, is_fixed_point),
+  MatrixTransfer(const Matrix& prolongation, const Matrix& restriction, bool is_fixed_point, double weight = 1)
+      : weight_(static_cast<RealOf<Scalar>>(weight)),
+        prolongation_(prolongation, is_fixed_point),
         restriction_(restriction, is_fixed_point && tune("RSLICE", !is_gpu<Device>) > 0) {}
 
   void restrict_residual(const Level<Scalar, Device>& fine, const Level<Scalar, Device>& coarse) override {
@@ -37,11 +38,11 @@ class MatrixTransfer final : public Transfer<Scalar, Device> {
   }
   void add_correction(const Level<Scalar, Device>& coarse, const Level<Scalar, Device>& fine) override {
     prolongation_.multiply_rows("spargo::multigrid::prolong", coarse.x,
-                                TransferRow<Scalar>{fine.x.data(), nullptr, true, oc_});
+                                TransferRow<Scalar>{fine.x.data(), nullptr, true, weight_});
   }
 
  private:
-  float oc_ = static_cast<float>(tune("OC", 1));  // TUNE
+  RealOf<Scalar> weight_;
   CompactMatrix<Scalar, Device, Index, Offset> prolongation_;
   CompactMatrix<Scalar, Device, Index, Offset> restriction_;
 };

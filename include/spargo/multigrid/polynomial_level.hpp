@@ -30,7 +30,7 @@ struct Polynomial {
   }
   /// Damped Jacobi, which tolerates the complex eigenvalues of a nonsymmetric matrix.
   static Polynomial jacobi(int sweeps) {
-    return {fmt::format("l1-Jacobi({})", sweeps), std::vector<double>(sweeps, tune("WJ", 1.3))};
+    return {fmt::format("l1-Jacobi({})", sweeps), std::vector<double>(sweeps, tune("WJ", 1.6))};
   }
 };
 

@@ -31,18 +31,19 @@ class SmoothedAggregation final : public Coarsening<Matrix, CycleScalar> {
       if (depth_ >= tune("NSR", is_symmetric_ ? 99 : 0))
         step.test_space = piecewise_constant<typename Step::Transfer>(A.context(), A.row_layout(), aggregates);
     }
+    step.correction_weight = tune("OC", is_symmetric_ ? 1.2 : 1);
     ++depth_;
     return step;
   }
 
  private:
   [[nodiscard]] double threshold() const {
-    return options_.threshold.value_or(!is_symmetric_ ? tune(depth_ == 0 ? "TN" : "TN1", 0.25)
+    return options_.threshold.value_or(!is_symmetric_ ? tune(depth_ == 0 ? "TN" : "TN1", 0.1)
                                        : depth_ == 0  ? tune("T0", 0.4)
-                                                      : tune("T1", 0.3));
+                                                      : tune("T1", 0.35));
   }
   [[nodiscard]] double damping() const {
-    return is_symmetric_ ? (depth_ == 0 ? tune("W0", 0.72) : tune("W1", 0.8)) : tune(depth_ == 0 ? "WN" : "WN1", 0.4);
+    return is_symmetric_ ? (depth_ == 0 ? tune("W0", 0.72) : tune("W1", 0.8)) : tune(depth_ == 0 ? "WN" : "WN1", 0.75);
   }
   [[nodiscard]] Polynomial smoother() const {
     const int degree = options_.smoother_degree.value_or(static_cast<int>(depth_ == 0   ? tune("D0", 2)

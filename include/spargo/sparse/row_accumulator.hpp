@@ -114,7 +114,7 @@ class RowAccumulator {
       // Scratch memory is scarce on a GPU; on a CPU a collision is a mispredicted branch.
       const std::int64_t mean = lengths.total / count;
       const std::int64_t tight =
-          divide_up(std::min(static_cast<std::int64_t>(lengths.longest * tune("TS", 1.25)), 4 * mean) + 8, 4) * 4;
+          divide_up(std::min(static_cast<std::int64_t>(lengths.longest * tune("TS", 2)), 4 * mean) + 8, 4) * 4;
       const auto roomy = static_cast<std::int64_t>(
           std::bit_ceil<std::uint64_t>(2 * tight + std::min(64 * mean, std::int64_t{8} * rows)));
       return static_cast<int>(std::min<std::int64_t>(is_gpu<Device> ? tight : roomy, 1 << 28));
@@ -123,7 +123,7 @@ class RowAccumulator {
     sizes_ = {slots(seen.work), slots(seen.result),
               rows < 1024 ? 256
                           : static_cast<int>(std::clamp<std::uint64_t>(
-                                std::bit_ceil(busiest / static_cast<int>(tune("TT", 6))), 32, 256))};
+                                std::bit_ceil(busiest / static_cast<int>(tune("TT", 3))), 32, 256))};
     return static_cast<std::int64_t>(static_cast<double>(seen.result.total) / static_cast<double>(count) * rows * 1.1);
   }
 
