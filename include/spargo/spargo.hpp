@@ -7,6 +7,7 @@
 #include <spargo/io/read.hpp>
 #include <spargo/io/write.hpp>
 #include <spargo/mpi/mpi.hpp>
+#include <spargo/precond/line_solver.hpp>
 #include <spargo/runtime/solve.hpp>
 #include <spargo/sparse/block_matrix.hpp>
 #include <spargo/sparse/coo_assembler.hpp>
