@@ -10,6 +10,7 @@
 #include <spargo/precond/line_solver.hpp>
 #include <spargo/runtime/solve.hpp>
 #include <spargo/sparse/block_matrix.hpp>
+#include <spargo/sparse/connectivity.hpp>
 #include <spargo/sparse/coo_assembler.hpp>
 #include <spargo/sparse/dirichlet.hpp>
 #include <spargo/sparse/matrix_product.hpp>
