@@ -9,6 +9,7 @@
 #include <spargo/multigrid/hierarchy.hpp>
 #include <spargo/multigrid/matrix_transfer.hpp>
 #include <spargo/multigrid/preconditioned_level.hpp>
+#include <spargo/multigrid/semicoarsening.hpp>
 #include <spargo/multigrid/smoothed_aggregation.hpp>
 #include <spargo/sparse/pattern_guard.hpp>
 #include <string>
@@ -114,6 +115,7 @@ class Amg {
   /// The ways to coarsen, in the order in which they take their turns. The last never runs out of steps.
   [[nodiscard]] std::deque<std::unique_ptr<Coarsening>> coarsenings(const MatrixTraits& traits) const {
     std::deque<std::unique_ptr<Coarsening>> ways;
+    ways.push_back(std::make_unique<detail::Semicoarsening<Matrix, CycleScalar>>(state_->options, traits.is_hermitian));
     ways.push_back(
         std::make_unique<detail::SmoothedAggregation<Matrix, CycleScalar>>(state_->options, traits.is_hermitian));
     return ways;

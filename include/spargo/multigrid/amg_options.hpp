@@ -6,6 +6,7 @@
 #include <spargo/core/scalar.hpp>
 #include <spargo/multigrid/cycle.hpp>
 #include <spargo/precond/factory.hpp>
+#include <spargo/sparse/column_map.hpp>
 
 namespace spargo {
 
@@ -23,7 +24,12 @@ struct AmgOptions {
   PreconditionerFactory<Scalar, Device> bottom{};    ///< makes the solver of the first level within `bottom_rows`
   int bottom_rows = 5000;
 
+  std::optional<bool> semicoarsening{};        ///< whether to coarsen along the columns of a thin mesh first
+  std::optional<ColumnMap<Device>> columns{};  ///< of an extruded mesh; giving them turns semicoarsening on
+  std::optional<int> layer_rate{};             ///< the layers that become one on the next level; at least 2
+
   void check() const {
+    if (layer_rate.value_or(2) < 2) fail("Amg: layer_rate is {}, but must be at least 2", *layer_rate);
     if (block_size < 1) fail("Amg: block_size is {}, but must be at least 1", block_size);
     if (!(threshold.value_or(0) >= 0 && threshold.value_or(0) <= 1)) fail("Amg: threshold must be in [0, 1]");
     if (smoother_degree.value_or(1) < 1 || smoother_degree.value_or(1) > 8) fail("Amg: smoother_degree must be 1 to 8");
