@@ -1,0 +1,26 @@
+#include <catch2/catch_test_macros.hpp>
+#include <spargo/krylov/bicgstab.hpp>
+#include <spargo/krylov/cg.hpp>
+#include <spargo/multigrid/amg.hpp>
+#include <support/solving.hpp>
+
+using namespace spargo;
+using namespace test;
+
+TEST_CASE("Multigrid works in single precision, with 64-bit indices", "[ranks]") {
+  const HostMatrix<float> A = laplacian_2d<float>(50);
+  const auto matrix = on_device<std::int64_t>(A, spread(2500), spread(2500));
+  const std::vector<float> b = A * random_vector<float>(2500);
+  const Vector<float> x(matrix.row_layout());
+  const SolveResult result = Cg(matrix, Amg(matrix)).solve(on_device(b, x.layout()), x);
+  CHECK(result.converged());
+  CHECK(result.iterations <= 10);
+  CHECK(relative_residual(A, b, whole(x)) <= 1.01e-4);
+}
+
+TEST_CASE("Multigrid works on complex matrices", "[ranks]") {
+  HostMatrix<Complex> A = laplacian_2d<Complex>(50);
+  for (int i = 0; i < A.size(); ++i) A(i, i) += Complex(0, 0.05);
+  CHECK(iterations_to_solve(
+            A, [](const auto& M, const auto& b, const auto& x) { return Bicgstab(M, Amg(M)).solve(b, x); }) <= 15);
+}

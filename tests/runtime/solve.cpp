@@ -1,0 +1,71 @@
+#include <catch2/catch_test_macros.hpp>
+#include <catch2/matchers/catch_matchers_string.hpp>
+#include <support/awkward.hpp>
+#include <support/instances.hpp>
+#include <support/solving.hpp>
+
+using namespace spargo;
+using namespace test;
+using Catch::Matchers::ContainsSubstring;
+
+namespace {
+
+SolveResult automatically(const HostMatrix<>& A, const SolveOptions<double>& options = {}) {
+  const std::vector<double> b = A * random_vector(A.size());
+  const auto [result, x] =
+      solved(A, b, [&](const auto& M, const auto& rhs, const auto& guess) { return solve(M, rhs, guess, options); });
+  INFO(result.description);
+  CHECK(result.converged() == (relative_residual(A, b, x) <= 1.001e-8));
+  return result;
+}
+
+}  // namespace
+
+TEST_CASE("solve chooses the method from the matrix", "[ranks]") {
+  for (const auto& [A, solver] : {std::pair{laplacian_2d(30), "CG with AMG"},
+                                  {negated(laplacian_2d(30)), "CG with AMG"},
+                                  {convection_2d(30, 5), "BiCGStab with AMG"},
+                                  {shifted(laplacian_2d(30), 2), "CG with Jacobi"}}) {
+    const SolveResult result = automatically(A);
+    CHECK(result.converged());
+    CHECK(result.solver == solver);
+  }
+}
+
+TEST_CASE("solve moves on when a method fails, and says so", "[ranks]") {
+  const SolveResult result = automatically(shifted(laplacian_2d(12), -0.5));
+  CHECK(result.converged());
+  CHECK_THAT(result.description, ContainsSubstring("CG with AMG: indefinite"));
+}
+
+TEST_CASE("solve takes zero diagonals", "[ranks]") {
+  HostMatrix<> exchange(2);
+  exchange(0, 1) = exchange(1, 0) = 1;
+  CHECK(automatically(exchange).converged());
+
+  HostMatrix<> saddle = laplacian_1d(40);
+  for (int i = 30; i < 40; ++i) {
+    saddle.rows[i] = {{3 * (i - 30), 1.0}};
+    saddle(3 * (i - 30), i) = 1;
+  }
+  saddle.rows[29].erase(30);
+  CHECK(automatically(saddle).converged());
+}
+
+TEST_CASE("solve keeps to its limit and reports every iteration", "[ranks]") {
+  int calls = 0;
+  const SolveResult result =
+      automatically(laplacian_2d(30),
+                    {.max_iterations = 3, .monitor = [&](int step, double /*residual*/) { CHECK(step == ++calls); }});
+  CHECK(result.reason == Reason::iteration_limit);
+  CHECK(result.iterations == 3);
+  CHECK(calls == 3);
+}
+
+TEST_CASE("solve refuses sizes that do not fit", "[ranks]") {
+  const auto A = on_device(laplacian_1d(10));
+  const Vector<double> x(A.row_layout());
+  CHECK_THROWS_WITH(solve(A, Vector<double>(spread(11)), x), ContainsSubstring("b has 11 rows"));
+  CHECK_THROWS_WITH(solve(on_device(HostMatrix<>(10, 9)), x, x), ContainsSubstring("10 by 9"));
+  CHECK_THROWS_WITH(solve(A, x, x), ContainsSubstring("different vectors"));
+}

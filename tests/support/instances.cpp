@@ -1,0 +1,4 @@
+#include <support/instances.hpp>
+
+template spargo::SolveResult spargo::solve(const spargo::CrsMatrix<double>&, const spargo::Vector<double>&,
+                                           const spargo::Vector<double>&, const spargo::SolveOptions<double>&);
