@@ -29,6 +29,13 @@ struct SliceWriter {
     }
     return sum * static_cast<double>(stored_unit<Stored>);
   }
+
+  /// Where row r of a node's first block starts. Entries of a block lie `Height` apart, row by row; then comes the
+  /// next.
+  template <int Block>
+  [[nodiscard]] KOKKOS_FORCEINLINE_FUNCTION Stored* block_row(int node, int r) const {
+    return values + (std::int64_t{slices.strips[node / Height]} * Block + r) * Block * Height + node % Height;
+  }
 };
 
 /// What sliced and block storage share: slices of square blocks, and the product with them.
@@ -77,7 +84,6 @@ class SlicedStorage {
   }
 
   [[nodiscard]] SliceWriter<Stored, slice_height<Device>> writer() const { return {slices_.arrays(), values_.data()}; }
-  void clear() const { fill(context_, values_, Stored(0)); }
 
  private:
   using Node = std::conditional_t<Block == 1, Scalar, Sums<Scalar, Block>>;

@@ -32,6 +32,7 @@ KOKKOS_FORCEINLINE_FUNCTION Stored to_stored(Scalar value) {
 /// any; a CPU thread takes all lanes, in loops of fixed length that become vector instructions.
 template <class Sum, class Scalar, class Stored, int Block, int Height, int Lanes, int Batch, class Epilogue>
 struct SlicedProduct {
+  static constexpr bool loads_ahead = Lanes == 1 || Block == 1;  ///< a CPU has no registers for a strip of blocks
   SliceArrays<Height> slices;
   const Stored* values;
   const Scalar* x;
@@ -74,7 +75,7 @@ struct SlicedProduct {
           const int at = b * Height + lane;
           distances[b][lane] = exists ? low[at] + (IsWide ? high[at] << 16 : 0) : 0;
         }
-        for (int e = 0; e < Block * Block; ++e) {
+        for (int e = 0; e < Block * Block && loads_ahead; ++e) {
           const Stored* strip_values = value + (b * Block * Block + e) * Height;
           for (int lane = 0; lane < Lanes; lane += 64 / sizeof(Stored)) prefetch(strip_values + lane);
           for (int lane = 0; lane < Lanes; ++lane) entries[b][e][lane] = exists ? strip_values[lane] : Stored(0);
@@ -87,16 +88,27 @@ struct SlicedProduct {
         for (int c = 0; c < Block; ++c) {
           for (int lane = 0; lane < Lanes; ++lane) operands[c][lane] = from_base[distances[b][lane] * Block + c];
         }
-        SPARGO_LANES
-        for (int lane = 0; lane < Lanes; ++lane) {
-          for (int e = 0; e < Block * Block; ++e)
-            sums[e / Block][lane] += Scalar(entries[b][e][lane]) * operands[e % Block][lane];
-        }
+        add_blocks(loads_ahead ? &entries[b][0][0] : value, operands, sums);
       }
       base += Batch;
       low += Batch * Height;
       high += Batch * Height;
       value += Batch * Height * Block * Block;
+    }
+  }
+
+  /// One row of the blocks at a time, because a compiler vectorises only over inner loops that it has unrolled.
+  KOKKOS_FORCEINLINE_FUNCTION static void add_blocks(const Stored* entries, const Scalar (&operands)[Block][Lanes],
+                                                     Scalar (&sums)[Block][Lanes]) {
+    SPARGO_UNROLL
+    for (int r = 0; r < Block; ++r, entries += Block * Lanes) {
+      for (int e = 0; e < Block * Lanes && !loads_ahead; e += 64 / sizeof(Stored)) prefetch<4096>(entries + e);
+      SPARGO_LANES
+      for (int lane = 0; lane < Lanes; ++lane) {
+        Scalar sum = sums[r][lane];
+        for (int c = 0; c < Block; ++c) sum += Scalar(entries[c * Lanes + lane]) * operands[c][lane];
+        sums[r][lane] = sum;
+      }
     }
   }
 
