@@ -20,16 +20,17 @@ struct ElasticBlock {
   Grid nodes;  ///< those that move; the clamped ones lie under them
   double lambda;
   double mu;
+  double ball = 1e-3;  ///< the stiffness of a ball in the middle, against the rest
 
   KOKKOS_FUNCTION static bool couples(Point /*step*/) { return true; }
 
-  KOKKOS_FUNCTION static double youngs_modulus(const Grid& cells, Point cell) {
+  [[nodiscard]] KOKKOS_FUNCTION double youngs_modulus(const Grid& cells, Point cell) const {
     double squared_radius = 0;
     for (int axis = 0; axis < 3; ++axis) {
       const double from_centre = (cell[axis] + 0.5) / cells.extent[axis] - 0.5;
       squared_radius += from_centre * from_centre;
     }
-    return (squared_radius < 0.25 * 0.25 ? 1e-3 : 1) * (0.5 + uniform(Stream::stiffness, cells.number(cell)));
+    return (squared_radius < 0.25 * 0.25 ? ball : 1) * (0.5 + uniform(Stream::stiffness, cells.number(cell)));
   }
 
   [[nodiscard]] KOKKOS_FUNCTION Stencil<3> row(Point node, int i) const {
