@@ -2,11 +2,18 @@
 
 // All of Spargo, except <spargo/sparse/kokkos_kernels.hpp>, which is slow to compile.
 
+#include <spargo/dense/ghosted_vector.hpp>
 #include <spargo/dense/multi_vector.hpp>
+#include <spargo/gallery/beam.hpp>
 #include <spargo/gallery/gallery.hpp>
 #include <spargo/io/read.hpp>
 #include <spargo/io/write.hpp>
 #include <spargo/mpi/mpi.hpp>
+#include <spargo/multigrid/geometric.hpp>
+#include <spargo/multigrid/host_level.hpp>
+#include <spargo/multigrid/multigrid.hpp>
+#include <spargo/multigrid/near_null_space.hpp>
+#include <spargo/precond/block_jacobi.hpp>
 #include <spargo/precond/line_solver.hpp>
 #include <spargo/runtime/solve.hpp>
 #include <spargo/sparse/block_matrix.hpp>

@@ -8,6 +8,7 @@
 #include <spargo/multigrid/galerkin.hpp>
 #include <spargo/multigrid/hierarchy.hpp>
 #include <spargo/multigrid/matrix_transfer.hpp>
+#include <spargo/multigrid/nodal_aggregation.hpp>
 #include <spargo/multigrid/preconditioned_level.hpp>
 #include <spargo/multigrid/semicoarsening.hpp>
 #include <spargo/multigrid/smoothed_aggregation.hpp>
@@ -40,9 +41,10 @@ class Amg {
     options.check();
     require_square(A, "Amg");
     A.communicator().collectively([&] {
+      detail::require_modes(options.near_null_space, A.row_layout());
       state_->guard = detail::PatternGuard(A.pattern());
       const Matrix fine = finest(A);
-      build(fine, summary && options.block_size == 1 ? *summary : summarize(fine), std::move(first));
+      build(fine, summary && !options.splits_components() ? *summary : summarize(fine), std::move(first));
       state_->hierarchy.prepare(options.cycle);
     });
   }
@@ -57,8 +59,8 @@ class Amg {
       for (std::size_t k = 0;; ++k) {
         state_->levels[k]->update(level_matrix, summary, scaling);
         if (k == state_->products.size()) break;
-        state_->products[k].update(level_matrix, summary.l1_diagonal);
-        level_matrix = state_->products[k].coarse();
+        state_->products[k]->update(level_matrix, summary.l1_diagonal);
+        level_matrix = state_->products[k]->coarse();
         summary = summarize(level_matrix);
       }
     });
@@ -92,13 +94,14 @@ class Amg {
     detail::PatternGuard guard{};
     detail::Hierarchy<CycleScalar, device_type> hierarchy{};
     std::vector<std::shared_ptr<Level>> levels{};
-    std::vector<detail::GalerkinProduct<Matrix, Transfer>> products{};
+    std::vector<std::shared_ptr<detail::CoarseOperator<Matrix, Transfer>>> products{};
   };
 
   [[nodiscard]] Matrix finest(const Matrix& A) const {
     const int block_size = state_->options.block_size;
     if (A.rows() % block_size != 0) fail("Amg: {} rows are not whole blocks of {}", A.rows(), block_size);
-    return block_size == 1 ? A.on(state_->context) : detail::equal_components(A.on(state_->context), block_size);
+    const Matrix here = A.on(state_->context);
+    return state_->options.splits_components() ? detail::equal_components(here, block_size) : here;
   }
 
   detail::LevelScaling accept(const MatrixTraits& traits) {
@@ -115,6 +118,9 @@ class Amg {
   /// The ways to coarsen, in the order in which they take their turns. The last never runs out of steps.
   [[nodiscard]] std::deque<std::unique_ptr<Coarsening>> coarsenings(const MatrixTraits& traits) const {
     std::deque<std::unique_ptr<Coarsening>> ways;
+    if (state_->options.aggregates_nodes())
+      ways.push_back(
+          std::make_unique<detail::NodalAggregation<Matrix, CycleScalar>>(state_->options, traits.is_hermitian));
     ways.push_back(std::make_unique<detail::Semicoarsening<Matrix, CycleScalar>>(state_->options, traits.is_hermitian));
     ways.push_back(
         std::make_unique<detail::SmoothedAggregation<Matrix, CycleScalar>>(state_->options, traits.is_hermitian));
@@ -153,15 +159,18 @@ class Amg {
         ways.pop_front();
         continue;
       }
-      if (step->prolongator)
-        state_->products.emplace_back(A, summary.l1_diagonal, *step->prolongator, step->prolongator_norm,
-                                      step->test_space);
+      if (step->product) {
+        state_->products.push_back(step->product);
+      } else if (step->prolongator) {
+        state_->products.push_back(std::make_shared<detail::GalerkinProduct<Matrix, Transfer>>(
+            A, summary.l1_diagonal, *step->prolongator, step->prolongator_norm, step->test_space));
+      }
       step->level->update(A, summary, scaling);
       state_->levels.push_back(step->level);
       state_->hierarchy.levels.push_back(step->level);
       if (!step->prolongator) return;
 
-      const auto& product = state_->products.back();
+      const auto& product = *state_->products.back();
       state_->hierarchy.transfers.push_back(std::make_shared<Stored>(*step->prolongator, product.restriction(),
                                                                      step->is_fixed_point, step->correction_weight));
       A = product.coarse();

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <spargo/multigrid/coarse_operator.hpp>
 #include <spargo/multigrid/matrix_level.hpp>
 
 namespace spargo::detail {
@@ -18,6 +19,8 @@ struct CoarseningStep {
   /// The restriction is the conjugate transpose of this, if given, and otherwise of the prolongator.
   std::optional<Transfer> test_space = std::nullopt;
   double correction_weight = 1;  ///< multiplies what the prolongator adds
+  /// Takes the place of the plain Galerkin product, if given.
+  std::shared_ptr<CoarseOperator<Matrix, Transfer>> product = nullptr;
 };
 
 /// A way to coarsen a stored matrix. `Amg` asks one for steps until it has none left, and then the next.

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <bit>
 #include <optional>
+#include <spargo/multigrid/coarse_operator.hpp>
 #include <spargo/sparse/for_each_row.hpp>
 #include <spargo/sparse/row_accumulator.hpp>
 #include <spargo/sparse/row_fetch.hpp>
@@ -111,7 +112,7 @@ Pattern<Device, Index, Offset> renumbered(const Pattern<Device, Index, Offset>& 
 /// The coarse operator conj(P)' A P, and the restriction conj(P)'. Each rank multiplies with its own rows of A, and the
 /// coarse rows are then folded onto their owners, wherever P's column layout puts them. Collective.
 template <class Matrix, class Transfer>
-class GalerkinProduct {
+class GalerkinProduct final : public CoarseOperator<Matrix, Transfer> {
   using Scalar = typename Matrix::scalar_type;
   using Device = typename Matrix::device_type;
   using Index = typename Matrix::index_type;
@@ -139,15 +140,17 @@ class GalerkinProduct {
     coarse_ = {fold_.pattern(), fold_.apply(local.values())};
   }
 
-  [[nodiscard]] const Matrix& coarse() const { return coarse_; }
+  [[nodiscard]] const Matrix& coarse() const override { return coarse_; }
+  /// This rank's part of `coarse`, ghost rows included.
+  [[nodiscard]] const typename Matrix::pattern_type& local_pattern() const { return local_pattern_; }
 
-  [[nodiscard]] Transfer restriction() const {
+  [[nodiscard]] Transfer restriction() const override {
     const Fold fold(local_r_.pattern(), extended_p_.halo());
     return {fold.pattern(), fold.apply(local_r_.values())};
   }
 
   /// The numeric phase, for new values of A and the same P.
-  void update(const Matrix& A, const Array<Scalar, Device>& l1_diagonal) {
+  void update(const Matrix& A, const Array<Scalar, Device>& l1_diagonal) override {
     const auto bounds = galerkin_bounds(local_r_, l1_diagonal.data(), norm_of_p_);
     const auto local = fold_.local_values(coarse_.values(), local_pattern_.entries());
     accumulator_.refill(label, recipe(A, bounds), local_pattern_, local.data());

@@ -7,6 +7,7 @@
 #include <spargo/krylov/cg.hpp>
 #include <spargo/krylov/gmres.hpp>
 #include <spargo/multigrid/amg.hpp>
+#include <spargo/multigrid/near_null_space.hpp>
 #include <spargo/precond/chebyshev.hpp>
 #include <spargo/precond/jacobi.hpp>
 #include <spargo/runtime/plan.hpp>
@@ -23,8 +24,9 @@ struct SolveOptions {
   Monitor monitor{};
   Method method = Method::automatic;
   Preconditioning preconditioner = Preconditioning::automatic;
-  int block_size = 1;                            ///< the unknowns of a node, which are consecutive rows
-  Vector<RealOf<Scalar>, Device> coordinates{};  ///< of the nodes of a solid, interleaved like its displacements
+  int block_size = 1;                             ///< the unknowns of a node, which are consecutive rows
+  Vector<RealOf<Scalar>, Device> coordinates{};   ///< of the nodes of a solid, interleaved like its displacements
+  MultiVector<Scalar, Device> near_null_space{};  ///< for multigrid; if empty, the rigid-body modes of `coordinates`
 };
 
 namespace detail {
@@ -69,12 +71,25 @@ class Attempts {
   SolveResult with_preconditioner(const Attempt& attempt, const KrylovOptions& krylov) {
     switch (attempt.preconditioner) {
       case Preconditioning::amg:
-        if (!amg_) amg_.emplace(matrix_, AmgOptions<Scalar, Device>{.block_size = options_.block_size}, summary_);
+        if (!amg_) amg_.emplace(matrix_, amg_options(), summary_);
         return with_method(attempt.method, *amg_, krylov);
       case Preconditioning::jacobi: return with_method(attempt.method, Jacobi(matrix_), krylov);
       case Preconditioning::chebyshev: return with_method(attempt.method, Chebyshev(matrix_), krylov);
       default: return with_method(attempt.method, Identity(), krylov);
     }
+  }
+
+  [[nodiscard]] AmgOptions<Scalar, Device> amg_options() const {
+    AmgOptions<Scalar, Device> amg{.block_size = options_.block_size, .near_null_space = options_.near_null_space};
+    const auto& coordinates = options_.coordinates;
+    if (coordinates.size() == 0 || !amg.near_null_space.empty()) return amg;
+    if (amg.block_size != 2 && amg.block_size != 3)
+      fail("solve: coordinates need a block_size of 2 or 3, not {}. Give a near_null_space instead", amg.block_size);
+    require_layout(coordinates.layout(), matrix_.row_layout(), "the vector of coordinates");
+    amg.near_null_space = rigid_motions<Scalar>(
+        Vector<RealOf<Scalar>, Device>(coordinates.layout(), coordinates.values(), matrix_.context().pooled()),
+        amg.block_size);
+    return amg;
   }
 
   template <class Preconditioner>

@@ -1,0 +1,112 @@
+#pragma once
+
+#include <Kokkos_Core.hpp>
+#include <spargo/multigrid/galerkin.hpp>
+#include <spargo/sparse/block_product.hpp>
+
+namespace spargo::detail {
+
+/// The blocks of conj(P)', from those of P and the transpose of its nodes.
+template <class Device, class Index, class Offset, class Blocks>
+void transpose_blocks(const LocalTranspose<Device, Index, Offset>& plan, const Blocks& P, const Blocks& R) {
+  const Offset* source = plan.sources.data();
+  for_each_list(
+      plan.pattern.context, "spargo::galerkin::transpose", plan.pattern.local_rows() * R.shape.rows,
+      KOKKOS_LAMBDA(int i, int lane) {
+        const int m = i % R.shape.rows;
+        const auto to = R[i / R.shape.rows];
+        for (int k = lane; k < to.count; k += list_lanes<Device>) {
+          const auto node = static_cast<int>(to.neighbours[k]);
+          const auto from = P[node];
+          const auto e = static_cast<int>(source[R.offsets[i / R.shape.rows] + k] - P.offsets[node]);
+          for (int c = 0; c < R.shape.columns; ++c)
+            to.values[m * to.stride + k * R.shape.columns + c] =
+                conjugate(from.values[c * from.stride + e * P.shape.columns + m]);
+        }
+      });
+}
+
+/// `GalerkinProduct` for a prolongator of dense blocks, with all symbolic work done on the nodes. Collective.
+template <class Matrix, class Transfer>
+class BlockGalerkinProduct final : public CoarseOperator<Matrix, Transfer> {
+  using Scalar = typename Matrix::scalar_type;
+  using Device = typename Matrix::device_type;
+  using Index = typename Matrix::index_type;
+  using Offset = typename Matrix::offset_type;
+  using Nodes = typename Matrix::pattern_type;
+  using Fetch = RowFetch<Device, Index, Offset>;
+  using Fold = RowFold<Device, Index, Offset>;
+
+ public:
+  /// Whether it serves. The work for a node grows with the square of its neighbours. Collective.
+  static bool suits(const BlockPatternOf<Matrix>& blocks, BlockShape shape) {
+    return has_block_product(shape) && !blocks.nodes().rows.communicator().any(blocks.nodes().longest_row > 512);
+  }
+
+  /// P has a block of `shape` for each of the `weights`, and `coarse_nodes` is the local pattern of their product.
+  BlockGalerkinProduct(const Matrix& A, const BlockPatternOf<Matrix>& blocks, const Transfer& P, BlockShape shape,
+                       const Transfer& weights, const Nodes& coarse_nodes)
+      : blocks_(blocks),
+        shape_(shape),
+        p_nodes_(Fetch(weights.pattern(), blocks.nodes().columns).apply(weights).pattern()),
+        ap_nodes_(narrow_product_pattern(blocks.nodes(), p_nodes_)),
+        coarse_nodes_(coarse_nodes),
+        extended_p_(Fetch(P.pattern(), expand_halo(A.context(), blocks.nodes().columns, shape.rows)).apply(P)) {
+    Nodes own_rows = p_nodes_;
+    own_rows.rows = weights.row_layout();
+    own_rows.indices = own_rows.indices.slice(0, weights.pattern().entries());
+    const auto transposed = transpose_locally(own_rows);
+    r_nodes_ = transposed.pattern;
+    local_r_ = Transfer(expand_pattern<Index, Offset>(r_nodes_, {shape.columns, shape.rows}));
+    transpose_blocks(transposed, p_rows(), r_rows());
+
+    fold_ = Fold(expand_pattern<Index, Offset>(coarse_nodes, {shape.columns, shape.columns}), extended_p_.halo());
+    coarse_ = Matrix(fold_.pattern());
+    multiply(A);
+  }
+
+  [[nodiscard]] const Matrix& coarse() const override { return coarse_; }
+
+  [[nodiscard]] Transfer restriction() const override {
+    const Fold fold(local_r_.pattern(), extended_p_.halo());
+    return {fold.pattern(), fold.apply(local_r_.values())};
+  }
+
+  void update(const Matrix& A, const Array<Scalar, Device>& /*l1_diagonal*/) override { multiply(A); }
+
+ private:
+  using LowRows = BlockRows<typename Transfer::scalar_type, Index, Offset>;
+
+  [[nodiscard]] LowRows p_rows() const { return block_rows(p_nodes_, extended_p_.values().data(), shape_); }
+  [[nodiscard]] LowRows r_rows() const {
+    return block_rows(r_nodes_, local_r_.values().data(), {shape_.columns, shape_.rows});
+  }
+
+  void multiply(const Matrix& A) {
+    using Value = DoubleOf<Scalar>;
+    const int size = shape_.rows;
+    const int width = shape_.columns;
+    const Matrix whole = blocks_.whole(A);
+    const Array<Value, Device> ap(A.context().pooled(), "spargo::galerkin::ap", ap_nodes_.entries() * size * width);
+    const auto local = fold_.local_values(coarse_.values(), coarse_nodes_.entries() * width * width);
+    const auto ap_rows = block_rows(ap_nodes_, ap.data(), shape_);
+    multiply_block_rows<Value>(block_rows(blocks_.nodes(), whole.values().data(), {size, size}), p_rows(), ap_nodes_,
+                               ap_rows);
+    multiply_block_rows<Value>(r_rows(), ap_rows, coarse_nodes_,
+                               block_rows(coarse_nodes_, local.data(), {width, width}));
+    fold_.apply(local, coarse_.values());
+  }
+
+  BlockPatternOf<Matrix> blocks_;
+  BlockShape shape_;
+  Nodes p_nodes_;  ///< with ghost rows
+  Nodes ap_nodes_;
+  Nodes r_nodes_;
+  Nodes coarse_nodes_;
+  Transfer extended_p_;
+  Transfer local_r_;
+  Fold fold_;
+  Matrix coarse_;
+};
+
+}  // namespace spargo::detail

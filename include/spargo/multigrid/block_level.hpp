@@ -1,0 +1,203 @@
+#pragma once
+
+#include <Kokkos_Core.hpp>
+#include <algorithm>
+#include <cmath>
+#include <memory>
+#include <optional>
+#include <spargo/multigrid/block_storage.hpp>
+#include <spargo/multigrid/polynomial_level.hpp>
+#include <spargo/precond/block_jacobi.hpp>
+#include <spargo/precond/chebyshev.hpp>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace spargo::detail {
+
+/// Stores the diagonal blocks D over `unit`, and the scales of the rows. An unknown whose diagonal entry is zero, as
+/// that of a mode which its aggregate lacks, is taken out of its block; it stays zero.
+template <class Value, class Device, class Norm, class Scalar>
+void store_blocks(const Context<Device>& context, const Array<Value, Device>& blocks, int size, const Norm* l1_diagonal,
+                  double unit, Scalar* diagonal, Value* row_scale) {
+  Value* block = blocks.data();
+  for_each(
+      context, "spargo::multigrid::store_blocks", static_cast<int>(blocks.size() / size),
+      KOKKOS_LAMBDA(int i) {
+        Value* row = block + std::int64_t{i} * size;
+        const bool is_active = row[i % size] != Value(0);
+        const bool is_penalty = magnitude(l1_diagonal[i]) >= 1e25 * unit;  // which has no residual to pass on
+        row_scale[i] = is_active ? unit / Value(l1_diagonal[i]) : Value(0);
+        for (int c = 0; c < size; ++c) {
+          if (!is_active) row[c] = 0;
+          diagonal[row + c - block] = Scalar(is_penalty ? Value(0) : row[c] / unit);
+        }
+      },
+      size);
+}
+
+/// The inverse blocks for a right-hand side whose rows are divided by `l1_diagonal`.
+template <class Value, class Device, class Norm, class Scalar>
+void store_inverses(const Context<Device>& context, const Array<Value, Device>& inverses, int size,
+                    const Norm* l1_diagonal, Scalar* to) {
+  const Value* inverse = inverses.data();
+  for_each(
+      context, "spargo::multigrid::store_inverses", static_cast<int>(inverses.size() / size),
+      KOKKOS_LAMBDA(int i) {
+        const std::int64_t first = std::int64_t{i} * size;
+        for (int c = 0; c < size; ++c)
+          to[first + c] = Scalar(inverse[first + c] * Value(l1_diagonal[i - i % size + c]));
+      },
+      size);
+}
+
+/// A random vector to which every row adds about as much energy.
+template <class Scalar, class Device>
+void fill_lanczos_start(const Vector<Scalar, Device>& x, const DoubleOf<Scalar>* row_scale) {
+  const GlobalIndex first = x.layout().first();
+  Scalar* xs = x.data();
+  for_each(
+      x.context(), "spargo::multigrid::lanczos_start", x.local_size(), KOKKOS_LAMBDA(int i) {
+        xs[i] = static_cast<RealOf<Scalar>>((uniform(0, first + i) - 0.5) * Kokkos::sqrt(magnitude(row_scale[i])));
+      });
+}
+
+/// conj(v)' D v, conj(v)' D w and conj(w)' D w, with the rows of D turned to be positive. Collective.
+template <class Scalar, class Device>
+Sums<double, 3> block_energies(const Scalar* diagonal, int size, const DoubleOf<Scalar>* row_scale,
+                               const Vector<Scalar, Device>& v, const Vector<Scalar, Device>& w) {
+  using Sum = Sums<double, 3>;
+  const Scalar* vs = v.data();
+  const Scalar* ws = w.data();
+  return sum_over_rows<Sum>(
+      w, "spargo::multigrid::lanczos", KOKKOS_LAMBDA(int i) {
+        const double sign = Kokkos::real(row_scale[i]) < 0 ? -1 : 1;
+        const Scalar product = block_row_times(diagonal, size, i, ws);
+        return Sum{{sign * Kokkos::real(inner(vs[i], block_row_times(diagonal, size, i, vs))),
+                    sign * Kokkos::real(inner(vs[i], product)), sign * Kokkos::real(inner(ws[i], product))}};
+      });
+}
+
+/// A level of a system, smoothed by a polynomial in D^-1 A, where D is the block diagonal. It stores that product, so
+/// each step is one kernel.
+template <class Matrix, class Scalar>
+class BlockLevel final : public MatrixLevel<Matrix, Scalar> {
+  using Device = typename Matrix::device_type;
+  using Base = MatrixLevel<Matrix, Scalar>;
+  using V = Vector<Scalar, Device>;
+  using Real = RealOf<Scalar>;
+
+ public:
+  /// `has_translations` says that a constant in each component is a smooth error, which rounding then respects.
+  BlockLevel(const Matrix& A, BlockPatternOf<Matrix> blocks, Polynomial polynomial, bool has_translations)
+      : Base(A),
+        blocks_(std::move(blocks)),
+        polynomial_(std::move(polynomial)),
+        has_translations_(has_translations),
+        diagonal_(A.context(), "spargo::diagonal_blocks", std::int64_t{A.local_rows()} * blocks_.size()),
+        inverses_(A.context(), "spargo::inverse_blocks", diagonal_.size()),
+        scaled_b_(V::uninitialized(A.row_layout(), A.context())),
+        work_(V::uninitialized(A.row_layout(), A.context())) {
+    this->row_scale = {A.context(), "spargo::row_scale", A.local_rows()};
+  }
+
+  void update(const Matrix& A, const typename Base::Summary& summary, const LevelScaling& scaling) override {
+    const Context<Device>& context = A.context();
+    const int size = blocks_.size();
+    const auto blocks = diagonal_blocks(A, size);
+    const Array<DoubleOf<Scalar>, Device> inverses(context, "spargo::inverse_blocks", blocks.size());
+    store_blocks(context, blocks, size, summary.l1_diagonal.data(), scaling.unit, diagonal_.data(),
+                 this->row_scale.data());
+    invert_blocks(context, blocks, size, inverses.data());
+    store_inverses(context, inverses, size, summary.l1_diagonal.data(), inverses_.data());
+
+    const Matrix whole = blocks_.whole(A);
+    const auto store = [&](bool may_round) {
+      if (std::exchange(may_round_, may_round) != may_round)
+        matrix_ = make_block_storage<Scalar>(whole, blocks_, may_round);
+      return matrix_->store(whole, inverses.data());
+    };
+    if (!store(scaling.may_round && has_translations_ && fits_)) {
+      fits_ = false;
+      store(false);
+    }
+    bound_ = 1.1 * estimate_spectrum();
+  }
+
+  void smooth() override {
+    multiply_blocks(work_.context(), inverses_, blocks_.size(), this->b.data(), scaled_b_.data());
+    if (polynomial_.weights.size() == 1) return scale(weight(0), scaled_b_, this->x);
+    // The first step gives a multiple of the right-hand side, which needs no product.
+    relax(scaled_b_, scaled_b_, this->x, 0, weight(0) + weight(1), -weight(0) * weight(1));
+    steps_from(2);
+  }
+  void improve() override { steps_from(0); }
+  void compute_residual() override {
+    relax(this->x, scaled_b_, work_, 0, 1, -1);
+    multiply_blocks(work_.context(), diagonal_, blocks_.size(), work_.data(), this->r.data());
+  }
+
+  [[nodiscard]] std::string describe() const override {
+    return fmt::format("{0} on {1} by {1} blocks, {2}", polynomial_.name, blocks_.size(), matrix_->name());
+  }
+
+ private:
+  static constexpr int lanczos_steps = 8;
+
+  [[nodiscard]] double weight(std::size_t step) const { return polynomial_.weights[step] / bound_; }
+
+  void steps_from(std::size_t first) {
+    for (std::size_t k = first; k < polynomial_.weights.size(); ++k) {
+      relax(this->x, scaled_b_, this->r, 1, weight(k), -weight(k));
+      std::swap(this->x, this->r);
+    }
+  }
+
+  void relax(const V& in, const V& rhs, const V& out, double of_x, double of_b, double of_product) const {
+    matrix_->relax(in, {in.data(), rhs.data(), out.data(), static_cast<Real>(of_x), static_cast<Real>(of_b),
+                        static_cast<Real>(of_product)});
+  }
+
+  /// The largest eigenvalue of D^-1 A, from below, by Lanczos steps in the inner product of D. Absolute row sums,
+  /// which serve scalar problems, would overestimate it several times here.
+  double estimate_spectrum() const {
+    const auto energies = [&](const V& v, const V& w) {
+      return block_energies(diagonal_.data(), blocks_.size(), this->row_scale.data(), v, w);
+    };
+    V last = this->r;
+    V v = this->x;
+    V w = work_;
+    fill(last, 0);
+    fill_lanczos_start(w, this->row_scale.data());
+    std::vector<double> alphas;
+    std::vector<double> squared_betas;
+    double alpha = 0;
+    double squared_beta = energies(w, w)[0];
+    for (int step = 0; step < lanczos_steps && squared_beta > 1e-4 * alpha * alpha; ++step) {
+      const double beta = std::sqrt(squared_beta);
+      combine(static_cast<Real>(1 / beta), w, static_cast<Real>(-alpha / beta), v, w);
+      if (step > 0) std::swap(last, v);
+      std::swap(v, w);
+      relax(v, last, w, 0, -beta, 1);
+      const Sums<double, 3> sums = energies(v, w);
+      squared_betas.push_back(step > 0 ? squared_beta : 0);
+      alphas.push_back(alpha = sums[1] / sums[0]);  // taking the norm of v for 1 would let rounding errors grow
+      squared_beta = sums[2] - alpha * sums[1];
+    }
+    return std::max(1.0, largest_eigenvalue(alphas, squared_betas));
+  }
+
+  BlockPatternOf<Matrix> blocks_;
+  Polynomial polynomial_;
+  bool has_translations_;
+  bool fits_ = true;  ///< whether the entries have always been within the range of 16 bits
+  std::optional<bool> may_round_;
+  std::unique_ptr<BlockStorage<Matrix, Scalar>> matrix_;
+  Array<Scalar, Device> diagonal_;
+  Array<Scalar, Device> inverses_;
+  V scaled_b_;  ///< D^-1 b
+  V work_;
+  double bound_ = 1;
+};
+
+}  // namespace spargo::detail
