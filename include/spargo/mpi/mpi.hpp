@@ -4,8 +4,11 @@
 
 #include <mpi.h>
 
+#include <Kokkos_Core.hpp>
 #include <memory>
 #include <spargo/core/communicator.hpp>
+#include <spargo/core/error.hpp>
+#include <spargo/mpi/device_support.hpp>
 #include <spargo/mpi/network.hpp>
 #include <spargo/mpi/options.hpp>
 
@@ -14,26 +17,33 @@ namespace spargo::mpi {
 /// Starts MPI, for calls from the main thread, and ends it. Does neither if MPI is running already.
 class Environment {
  public:
-  Environment(int& argc, char**& argv) {
-    int is_running = 0;
-    MPI_Initialized(&is_running);
-    owns_mpi_ = is_running == 0;
+  Environment(int& argc, char**& argv) : owns_mpi_(!detail::is_running()) {
     int provided = 0;
     if (owns_mpi_) MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided);
   }
   Environment(const Environment&) = delete;
   Environment& operator=(const Environment&) = delete;
   ~Environment() {
-    if (owns_mpi_) MPI_Finalize();
+    if (owns_mpi_ && detail::is_running()) MPI_Finalize();
   }
 
  private:
-  bool owns_mpi_ = false;
+  bool owns_mpi_;
 };
 
-/// The ranks of any intracommunicator. The library works on a duplicate, which its last user frees. Collective.
+/// The ranks of any intracommunicator. The library works on duplicates, which their last user frees. Collective.
 inline Communicator communicator(MPI_Comm ranks, Options options = {}) {
-  return Communicator(std::make_shared<detail::MpiNetwork>(ranks, options));
+  if (!detail::is_running()) fail("mpi::communicator: MPI is not running. Make an mpi::Environment first");
+  if (ranks == MPI_COMM_NULL) fail("mpi::communicator: the communicator is MPI_COMM_NULL");
+  int joins_two_groups = 0;
+  MPI_Comm_test_inter(ranks, &joins_two_groups);
+  if (joins_two_groups != 0) fail("mpi::communicator: this is an intercommunicator. Use MPI_Intercomm_merge first");
+  if (options.ranks_per_window < 0) fail("mpi::Options: ranks_per_window must not be negative");
+  if (options.longest_setup_message < 1) fail("mpi::Options: longest_setup_message must be positive");
+
+  const bool takes_device_buffers = options.device_buffers && options.transport != Transport::shared_memory &&
+                                    detail::reports_support_for(Kokkos::DefaultExecutionSpace::name());
+  return Communicator(std::make_shared<detail::MpiNetwork>(ranks, options, takes_device_buffers));
 }
 
 }  // namespace spargo::mpi

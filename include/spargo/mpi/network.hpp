@@ -4,116 +4,141 @@
 
 #include <mpi.h>
 
+#include <algorithm>
+#include <exception>
+#include <functional>
+#include <memory>
+#include <optional>
 #include <spargo/core/communicator.hpp>
-#include <spargo/core/error.hpp>
-#include <spargo/mpi/options.hpp>
-#include <string>
+#include <spargo/mpi/collective.hpp>
+#include <spargo/mpi/delivery.hpp>
+#include <spargo/mpi/exchange_table.hpp>
+#include <spargo/mpi/verdict.hpp>
+#include <utility>
+#include <vector>
 
 namespace spargo::mpi::detail {
 
-class RequestChannel final : public Channel {
+/// The `Network` of an MPI communicator.
+///
+/// Inside `collectively` every wait is on a non-blocking operation, under a `Watch`. After a failure the ranks meet on
+/// a second communicator and complete whatever some of them had begun. So no request is cancelled or abandoned, and the
+/// communicator and its channels serve on.
+class MpiNetwork final : public Network, public std::enable_shared_from_this<MpiNetwork> {
  public:
-  RequestChannel(MPI_Comm comm, Route route) : comm_(comm), route_(std::move(route)) {}
-  void start() override {
-    const auto post = [&](const Neighbours& side, std::byte* data, auto call) {
-      for (std::size_t k = 0; k < side.ranks.size(); ++k) {
-        const auto bytes = static_cast<int>((side.offsets[k + 1] - side.offsets[k]) * route_.item_bytes);
-        call(data + side.offsets[k] * route_.item_bytes, bytes, MPI_BYTE, side.ranks[k], 2, comm_,
-             &requests_.emplace_back());
-      }
-    };
-    post(route_.from, route_.incoming, MPI_Irecv);
-    post(route_.to, route_.outgoing, MPI_Isend);
-  }
-  void finish() override {
-    MPI_Waitall(static_cast<int>(requests_.size()), requests_.data(), MPI_STATUSES_IGNORE);
-    requests_.clear();
-  }
+  MpiNetwork(MPI_Comm ranks, const Options& options, bool takes_device_buffers)
+      : comm_(duplicate(ranks)),
+        control_(duplicate(ranks)),
+        watch_(control_),
+        collective_(comm_),
+        delivery_(comm_, options.longest_setup_message),
+        exchanges_(comm_, watch_, options),
+        takes_device_buffers_(takes_device_buffers) {}
 
- private:
-  MPI_Comm comm_;
-  Route route_;
-  std::vector<MPI_Request> requests_;
-};
+  [[nodiscard]] int rank() const override { return comm_.rank(); }
+  [[nodiscard]] int size() const override { return comm_.size(); }
+  [[nodiscard]] bool takes_device_buffers() const override { return takes_device_buffers_; }
 
-class MpiNetwork final : public Network {
- public:
-  MpiNetwork(MPI_Comm ranks, Options /*options*/) {
-    MPI_Comm_dup(ranks, &comm_);
-    MPI_Comm_rank(comm_, &rank_);
-    MPI_Comm_size(comm_, &size_);
-  }
-  ~MpiNetwork() override {
-    int is_over = 0;
-    MPI_Finalized(&is_over);
-    if (is_over == 0) MPI_Comm_free(&comm_);
-  }
-  [[nodiscard]] int rank() const override { return rank_; }
-  [[nodiscard]] int size() const override { return size_; }
-  [[nodiscard]] bool takes_device_buffers() const override { return false; }
-  void sum(std::span<double> values) override {
-    MPI_Allreduce(MPI_IN_PLACE, values.data(), static_cast<int>(values.size()), MPI_DOUBLE, MPI_SUM, comm_);
-  }
-  void max(std::span<double> values) override {
-    MPI_Allreduce(MPI_IN_PLACE, values.data(), static_cast<int>(values.size()), MPI_DOUBLE, MPI_MAX, comm_);
-  }
+  void sum(std::span<double> values) override { reduce(Collective::Kind::sum, values); }
+  void max(std::span<double> values) override { reduce(Collective::Kind::max, values); }
+
   std::vector<std::int64_t> gather_to_all(std::int64_t value) override {
-    std::vector<std::int64_t> all(size_);
-    MPI_Allgather(&value, 1, MPI_INT64_T, all.data(), 1, MPI_INT64_T, comm_);
-    return all;
+    synchronize([&] {
+      collective_.start_gather(value);
+      finish_collective();
+    });
+    return collective_.gathered();
   }
-  std::vector<Message<std::byte>> deliver(std::vector<Message<std::byte>> messages) override {
-    tag_ = 1 - tag_;
-    std::vector<MPI_Request> sends;
-    for (auto& [rank, items] : messages) {
-      MPI_Issend(items.data(), static_cast<int>(items.size()), MPI_BYTE, rank, tag_, comm_, &sends.emplace_back());
-    }
-    std::vector<Message<std::byte>> arrivals;
-    MPI_Request barrier = MPI_REQUEST_NULL;
-    for (int is_done = 0; is_done == 0;) {
-      int flag = 0;
-      MPI_Status status;
-      MPI_Iprobe(MPI_ANY_SOURCE, tag_, comm_, &flag, &status);
-      if (flag != 0) {
-        int bytes = 0;
-        MPI_Get_count(&status, MPI_BYTE, &bytes);
-        arrivals.push_back({status.MPI_SOURCE, std::vector<std::byte>(bytes)});
-        MPI_Recv(arrivals.back().items.data(), bytes, MPI_BYTE, status.MPI_SOURCE, tag_, comm_, MPI_STATUS_IGNORE);
-      }
-      if (barrier != MPI_REQUEST_NULL) {
-        MPI_Test(&barrier, &is_done, MPI_STATUS_IGNORE);
-      } else {
-        MPI_Testall(static_cast<int>(sends.size()), sends.data(), &flag, MPI_STATUSES_IGNORE);
-        if (flag != 0) MPI_Ibarrier(comm_, &barrier);
-      }
-    }
-    std::sort(arrivals.begin(), arrivals.end(), [](const auto& a, const auto& b) { return a.rank < b.rank; });
-    return arrivals;
+
+  Delivery::Messages deliver(Delivery::Messages messages) override {
+    synchronize([&] { messages = delivery_.run(std::move(messages), watch_, collective_); });
+    return messages;
   }
+
   std::unique_ptr<Channel> open(Route route) override {
-    return std::make_unique<RequestChannel>(comm_, std::move(route));
+    const int slot = exchanges_.open(route, [this](std::span<double> votes) { max(votes); });
+    return std::make_unique<SlotChannel>(shared_from_this(), slot);
   }
+
   void collectively(const std::function<void()>& work) override {
-    std::string message;
-    int first = size_;
+    watch_.step([this] { ++depth_; });
     try {
       work();
-    } catch (const std::exception& error) {
-      message = error.what();
-      first = rank_;
+      synchronize([this] {
+        collective_.start_barrier();
+        finish_collective();
+      });
+      --depth_;
+    } catch (...) {
+      if (!verdict_) verdict_ = recover(std::current_exception());
+      if (depth_-- > verdict_->depth) watch_.interrupt();  // the failure came before this call, in an outer one
+      watch_.resume();
+      exchanges_.release_buffers();
+      std::rethrow_exception(std::exchange(verdict_, std::nullopt)->error);
     }
-    MPI_Allreduce(MPI_IN_PLACE, &first, 1, MPI_INT, MPI_MIN, comm_);
-    if (first == size_) return;
-    message.resize(1024);
-    MPI_Bcast(message.data(), 1024, MPI_CHAR, first, comm_);
-    throw Error(message.c_str());
   }
 
  private:
-  MPI_Comm comm_ = MPI_COMM_NULL;
-  int rank_ = 0;
-  int size_ = 1;
-  int tag_ = 0;
+  class SlotChannel final : public Channel {
+   public:
+    SlotChannel(std::shared_ptr<MpiNetwork> network, int slot) : network_(std::move(network)), slot_(slot) {}
+    SlotChannel(const SlotChannel&) = delete;
+    SlotChannel& operator=(const SlotChannel&) = delete;
+    ~SlotChannel() override {
+      network_->exchanges_.close(slot_);
+      if (network_->depth_ == 0) network_->exchanges_.release_buffers();
+    }
+    void start() override { network_->exchanges_.start(slot_); }
+    void finish() override { network_->exchanges_.finish(slot_); }
+
+   private:
+    std::shared_ptr<MpiNetwork> network_;
+    int slot_;
+  };
+
+  /// A step that ends on no rank before all have begun it.
+  template <class Step>
+  void synchronize(const Step& run) {
+    watch_.step(run);
+    exchanges_.release_buffers();
+  }
+
+  void finish_collective() {
+    watch_.wait_until([this] { return collective_.is_done(); });
+  }
+
+  void reduce(Collective::Kind kind, std::span<double> values) {
+    if (values.empty()) return;
+    synchronize([&] {
+      if (depth_ == 0) {  // there is nothing to watch for, and the blocking call is faster
+        MPI_Allreduce(MPI_IN_PLACE, values.data(), static_cast<int>(values.size()), MPI_DOUBLE,
+                      Collective::operation(kind), comm_);
+        return;
+      }
+      collective_.start_reduction(kind, values);
+      finish_collective();
+      std::copy(collective_.reduced().begin(), collective_.reduced().end(), values.begin());
+    });
+  }
+
+  /// A second failure in here ends the program, which is better than leaving the other ranks waiting.
+  Verdict recover(const std::exception_ptr& error) noexcept {
+    watch_.stop_all();
+    watch_.clear([this] { return delivery_.drain(); });
+    collective_.catch_up(control_);
+    exchanges_.catch_up(control_);
+    return agree(control_, {error, depth_}, watch_.is_interrupted() ? Watch::never : watch_.steps());
+  }
+
+  Comm comm_;
+  Comm control_;
+  Watch watch_;
+  Collective collective_;
+  Delivery delivery_;
+  ExchangeTable exchanges_;
+  bool takes_device_buffers_;
+  int depth_ = 0;                   ///< of nested calls of `collectively`
+  std::optional<Verdict> verdict_;  ///< while this rank unwinds to the call that throws it
 };
 
 }  // namespace spargo::mpi::detail
