@@ -118,10 +118,10 @@ class Amg {
   /// The ways to coarsen, in the order in which they take their turns. The last never runs out of steps.
   [[nodiscard]] std::deque<std::unique_ptr<Coarsening>> coarsenings(const MatrixTraits& traits) const {
     std::deque<std::unique_ptr<Coarsening>> ways;
+    ways.push_back(std::make_unique<detail::Semicoarsening<Matrix, CycleScalar>>(state_->options, traits.is_hermitian));
     if (state_->options.aggregates_nodes())
       ways.push_back(
           std::make_unique<detail::NodalAggregation<Matrix, CycleScalar>>(state_->options, traits.is_hermitian));
-    ways.push_back(std::make_unique<detail::Semicoarsening<Matrix, CycleScalar>>(state_->options, traits.is_hermitian));
     ways.push_back(
         std::make_unique<detail::SmoothedAggregation<Matrix, CycleScalar>>(state_->options, traits.is_hermitian));
     return ways;

@@ -37,6 +37,10 @@ class Semicoarsening final : public Coarsening<Matrix, CycleScalar> {
   std::optional<Step> next(const Matrix& A, const typename Base::Summary& summary) override {
     const bool is_first = !columns_;
     const bool is_demanded = options_.semicoarsening.value_or(options_.columns.has_value());
+    if (!options_.near_null_space.empty()) {  // such as the bending of a plate, which one layer cannot hold
+      if (is_demanded) fail("Amg: semicoarsening keeps only the constants. Leave out near_null_space, or turn it off");
+      return std::nullopt;
+    }
     // Upwind rows have one or two dominant couplings too, so a nonsymmetric matrix proves nothing.
     if (!is_demanded && !options_.semicoarsening.value_or(is_symmetric_)) return std::nullopt;
     if (!is_first && !A.communicator().any(columns_->tallest > 1)) return std::nullopt;

@@ -14,7 +14,8 @@ struct SameComponent {
   int block_size;
 
   KOKKOS_FORCEINLINE_FUNCTION bool operator()(int i, int j) const {
-    return block_size == 1 || (map.global(j) - map.global(i)) % block_size == 0;
+    if (block_size == 1) return true;
+    return j < map.owned ? (j - i) % block_size == 0 : (map.global(j) - map.global(i)) % block_size == 0;
   }
 };
 
