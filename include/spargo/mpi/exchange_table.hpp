@@ -9,6 +9,7 @@
 #include <exception>
 #include <limits>
 #include <memory>
+#include <new>
 #include <optional>
 #include <spargo/core/error.hpp>
 #include <spargo/mpi/delivery.hpp>
@@ -38,7 +39,7 @@ class ExchangeTable {
     for (Slot& slot : slots_) {
       // An exception may be this rank's alone. What could wait for other ranks is then left to MPI_Finalize.
       if (std::uncaught_exceptions() > 0 && (node_ || !is_idle(slot))) {
-        std::ignore = new Slot(std::move(slot));
+        std::ignore = new (std::nothrow) Slot(std::move(slot));
       } else {
         free(slot);
       }
@@ -49,6 +50,7 @@ class ExchangeTable {
   template <class MaxEach>
   int open(const Route& route, const MaxEach& max_each) {
     std::vector<double> votes;
+    votes.reserve(slots_.size() + 1);
     for (const Slot& slot : slots_) votes.push_back(slot.is_open ? 1 : 0);
     votes.push_back(static_cast<double>(std::max(route.to.items(), route.from.items())));
     max_each(votes);  // also shows that no rank has failed, so the blocking calls below are safe
@@ -95,6 +97,7 @@ class ExchangeTable {
   /// After a failure: each rank runs the rounds that others have started, with whatever is in the buffers.
   void catch_up(MPI_Comm control) {
     std::vector<std::int64_t> rounds;
+    rounds.reserve(slots_.size());
     for (const Slot& slot : slots_) rounds.push_back(slot.rounds);
     if (rounds.empty()) return;
     MPI_Allreduce(MPI_IN_PLACE, rounds.data(), static_cast<int>(rounds.size()), MPI_INT64_T, MPI_MAX, control);
