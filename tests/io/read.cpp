@@ -92,6 +92,7 @@ TEST_CASE("Matrix Market: damage is named with its line") {
       {"coordinate real symmetric\n2 2 2\n2 1 1\n1 2 1\n", ":4: there are entries on both sides"},
       {"coordinate real symmetric\n2 3 0\n", "can have no symmetry"},
       {"coordinate real skew-symmetric\n2 2 1\n1 1 1\n", "zeros on its diagonal"},
+      {"coordinate real general\r% note\r1 1 0\r", "carriage returns alone"},
       {"coordinate quaternion general\n", ":1: the banner's field is \"quaternion\""},
       {"coordinate real general\n", "before the line of sizes"}};
   for (const auto& [text, message] : cases) CHECK_THROWS_WITH(market(text), ContainsSubstring(message));
@@ -124,6 +125,10 @@ TEST_CASE("PETSc binary: the widths are found from the content") {
   CHECK(test::dense(open_file(narrow + big_endian<float>({1, 2, 3, 4, 5, 6}), {.petsc_single_precision = true})) ==
         complex);
   CHECK(test::dense(open_file(big_endian({1211216, 2, 3, -1}) + big_endian<double>({2, 0, 1, 0, 3, 0}))) == real);
+
+  const MatrixFile mixed =
+      open_file(narrow + big_endian<double>({1, 2, 3, 4, 5, 6}) + big_endian({1211214, 2}) + big_endian({7.0, 8.0}));
+  CHECK(to_host(mixed.vector<Complex>(2)) == Numbers{7, 8});
 
   // Three floats and a vector of one take as many bytes as three doubles.
   const std::string floats = narrow + big_endian({1.0F, 2.0F, 3.0F}) + big_endian({1211214, 1}) + big_endian({7.0F});

@@ -59,13 +59,13 @@ class MatrixMarketReader {
   void read_banner() {
     std::string word;
     while (word != "%%matrixmarket" && word != "%matrixmarket") {
-      const bool has_line = text_.next_line();
-      if (!has_line || !text_.at_end()) {
-        text_.reject(
-            "this is neither PETSc binary nor Matrix Market, which begins with a line such as "
-            "\"%%MatrixMarket matrix coordinate real general\"");
-      }
+      const bool is_comment = text_.next_line() && text_.at_end();
       word = text_.keyword();
+      if (!is_comment) {
+        text_.reject(
+            "found {} where \"%%MatrixMarket matrix ...\" should be: this is neither PETSc binary nor Matrix Market",
+            TextReader::quoted(word));
+      }
     }
     choose("object", {"matrix"});
     is_array_ = choose("format", {"array", "coordinate"}) == 0;

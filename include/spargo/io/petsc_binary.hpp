@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <initializer_list>
 #include <limits>
 #include <optional>
 #include <spargo/io/contents.hpp>
@@ -74,8 +75,9 @@ class PetscReader {
       file_.skip(index_bytes_);
       contents.vectors.push_back(read_values(read_count("number of rows")));
     }
+    const ScalarKind kind = scalar_.value_or(ScalarKind{false, false});
     contents.format = fmt::format("PETSc binary, {}-bit indices, {}{}", 8 * index_bytes_,
-                                  scalar_->is_complex ? "complex " : "", scalar_->is_single ? "float" : "double");
+                                  kind.is_complex ? "complex " : "", kind.is_single ? "float" : "double");
     return contents;
   }
 
@@ -126,37 +128,31 @@ class PetscReader {
                              : load_big_endian<std::int64_t>(&bytes[place]);
   }
 
-  /// Whether `count` values of this kind, and the vectors after them, end with the file or at another object.
-  [[nodiscard]] bool fits(ScalarKind kind, std::int64_t count, std::string_view rest) const {
-    while (static_cast<std::size_t>(count) <= rest.size() / kind.bytes()) {
-      rest.remove_prefix(count * kind.bytes());
-      const std::int64_t id = integer_at(rest, 0);
-      if (id != petsc_vector_class) return rest.empty() || is_petsc_class(id);
-      count = integer_at(rest, index_bytes_);
-      if (count < 0) break;
-      rest.remove_prefix(2 * static_cast<std::size_t>(index_bytes_));
-    }
-    return false;
-  }
-
-  ScalarKind find_scalar_kind(std::int64_t count) {
+  /// The first of `kinds` with which `count` values end with the file or at another object.
+  ScalarKind find_kind(std::int64_t count, std::initializer_list<ScalarKind> kinds) {
     const std::string_view rest = file_.peek_all();
-    const bool is_single = options_.petsc_single_precision;
-    const ScalarKind kinds[] = {{true, false}, {is_single, is_single}, {false, true}};
-    // Narrowest first: floats and their vectors can add up to the size of doubles, but values hold no class number.
     for (const ScalarKind kind : kinds) {
-      if (fits(kind, count, rest)) return kind;
+      if (static_cast<std::size_t>(count) > rest.size() / kind.bytes()) continue;
+      const std::size_t end = count * kind.bytes();
+      if (end == rest.size() || is_petsc_class(integer_at(rest, end))) return kind;
     }
-    reject(
-        "the last {} bytes are not {} values and whole vectors, of any scalar type. The file is cut short or damaged",
-        rest.size(), count);
+    reject("{} values do not fit the {} bytes that are left. The file is cut short or damaged", count, rest.size());
   }
 
   FileValues read_values(std::int64_t count) {
-    if (!scalar_) scalar_ = find_scalar_kind(count);
-    const std::int64_t parts = scalar_->is_complex ? 2 * count : count;
-    return {scalar_->is_complex, scalar_->is_single ? read_numbers<float, double>(parts, "values")
-                                                    : read_numbers<double, double>(parts, "values")};
+    if (count == 0) return {scalar_ && scalar_->is_complex};
+    // Narrowest first: floats and their vectors can add up to the size of doubles, but values hold no class number.
+    const bool is_single = options_.petsc_single_precision;
+    if (!scalar_) scalar_ = find_kind(count, {{true, false}, {is_single, is_single}, {false, true}});
+    // Complex files may hold real vectors too, as PETSc's own samples do.
+    const ScalarKind kind = find_kind(count, {*scalar_, {scalar_->is_single, false}});
+    const std::int64_t parts = kind.is_complex ? 2 * count : count;
+    FileValues values{kind.is_complex, kind.is_single ? read_numbers<float, double>(parts, "values")
+                                                      : read_numbers<double, double>(parts, "values")};
+    if (kind.is_complex == scalar_->is_complex) return values;
+    FileValues widened{.is_complex = true};
+    for (const double value : values.parts) widened.push_back(value);
+    return widened;
   }
 
   void read_matrix(FileContents& contents) {

@@ -132,7 +132,7 @@ class MatrixFile {
   void share_description() {
     if (const auto& A = contents_.matrix) shape_ = {A->values.is_complex, true, A->rows(), A->columns, A->entries()};
     for (const detail::FileValues& x : contents_.vectors) {
-      shape_.is_complex = x.is_complex;
+      shape_.is_complex |= x.is_complex;
       vector_sizes_.push_back(x.size());
     }
     shape_ = detail::broadcast(communicator_, std::vector{shape_}).front();

@@ -32,6 +32,7 @@ class TextReader {
 
   /// Moves to the next line, if there is one.
   bool next_line() {
+    rest_ = {};
     std::string_view text = file_.peek(1);
     if (text.empty()) return false;
     ++line_;
@@ -43,6 +44,9 @@ class TextReader {
       length = text.size() == searched ? searched : text.find('\n', searched);
     }
     rest_ = text.substr(0, length);
+    if (line_ == 1 && rest_.find('\r') < rest_.find_last_not_of(" \t\r") + 1) {
+      reject("the lines end in carriage returns alone. Save the file with Unix or Windows line ends");
+    }
     file_.skip(std::min(length + 1, text.size()));
     advance(0);
     return true;

@@ -1,0 +1,7 @@
+#include "run_definition.hpp"
+
+namespace program {
+
+template ExitStatus run<double>(Input&, const Settings&, Progress&, Report&);
+
+}  // namespace program
