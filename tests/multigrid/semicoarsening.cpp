@@ -74,6 +74,12 @@ TEST_CASE("Amg semicoarsens only thin meshes, unless it is told", "[ranks]") {
   CHECK(line_levels(told) == 1);
   CHECK(iterations(thick, told) <= 15);
   CHECK_THROWS_WITH(Amg(thin, {.layer_rate = 1}), Catch::Matchers::ContainsSubstring("layer_rate"));
+
+  const MultiVector<double> constant(thin.row_layout(), 1);
+  fill(constant[0], 1);
+  CHECK(line_levels(Amg(thin, {.near_null_space = constant})) == 0);
+  CHECK_THROWS_WITH(Amg(thin, {.near_null_space = constant, .semicoarsening = true}),
+                    Catch::Matchers::ContainsSubstring("near_null_space"));
 }
 
 TEST_CASE("A layer rate leads down to one layer", "[ranks]") {
@@ -86,9 +92,12 @@ TEST_CASE("A layer rate leads down to one layer", "[ranks]") {
 
 TEST_CASE("Systems on uneven columns in random order converge, and take updates", "[ranks]") {
   const int block_size = GENERATE(1, 2, 3);
-  test::Strip strip(test::uneven_heights(150, 10), block_size, 0.1, test::flat);
+  const auto system = GENERATE(SystemCoarsening::nodes, SystemCoarsening::components);
+  const double coupling = system == SystemCoarsening::nodes ? 1.2 : 0.1;
+  test::Strip strip(test::uneven_heights(150, 10), block_size, coupling, test::flat);
   const Matrix A = strip.matrix();
   const Options options{.block_size = block_size,
+                        .system_coarsening = system,
                         .columns = GENERATE(false, true) ? std::optional(strip.map()) : std::nullopt};
   Amg amg(A, options);
   CHECK(amg.levels()[1].rows == 150 * block_size);
@@ -113,6 +122,34 @@ TEST_CASE("Columns that the ranks cut still converge", "[ranks]") {
   const Amg amg(A);
   CHECK(line_levels(amg) == 1);
   CHECK(iterations(A, amg) <= (order == NodeOrder::by_column || test::world().is_serial() ? 15 : 30));
+}
+
+TEST_CASE("A sheet that floats everywhere is solved if its load sums to zero", "[ranks]") {
+  auto sheet = layered_differences(120, 12, NodeOrder::by_column);
+  sheet(0, 0) -= 10;
+  const Matrix A = test::on_device(sheet);
+  const auto b = test::on_device(sheet * test::random_vector(sheet.size()), A.row_layout());
+  const Amg amg(A);
+  CHECK(line_levels(amg) == 1);
+  CHECK(Cg(A, amg, {.max_iterations = 15}).solve(b, Vector<double>(A.row_layout())).converged());
+}
+
+TEST_CASE("The smoother adapts to columns that overlap more than linear elements do", "[ranks]") {
+  // The product of a vertical Laplacian and a wide mass matrix, whose largest eigenvalue is 3.4 times its diagonal.
+  constexpr int columns = 60;
+  constexpr int height = 8;
+  const auto vertical = test::laplacian_1d(height);
+  test::HostMatrix<> product(columns * height);
+  for (int i = 0; i < product.size(); ++i) {
+    for (int c = std::max(0, i / height - 4); c < std::min(columns, i / height + 5); ++c) {
+      const int distance = std::abs(c - i / height);
+      for (const auto& [layer, value] : vertical.rows[i % height])
+        product(i, c * height + layer) = value * (distance == 0 ? 1 : 0.12 * (5 - distance));
+    }
+  }
+  const Layout rows = test::spread(product.size(), height);
+  const Matrix A = test::on_device(product, rows, rows);
+  CHECK(iterations(A, Amg(A, {.columns = regular_columns(rows, height)})) <= 15);
 }
 
 TEST_CASE("Dirichlet rows that are kept at the bed do no harm", "[ranks]") {
@@ -151,37 +188,4 @@ TEST_CASE("Interpolation is harmonic along the columns") {
     expected.push_back(static_cast<float>(k < 2 ? compliance[k] / compliance[2] : std::min(between, 3.0)));
   }
   CHECK(test::relative_error(to_host(x), expected) < detail::fixed16_unit);
-}
-
-TEST_CASE("A two-level cycle converges on a matrix whose components are strongly coupled", "[ranks]") {
-  const test::Strip strip(test::uneven_heights(20, 10), 2, 1.3, test::flat);
-  const Matrix A = strip.matrix().on(Context<>().pooled());
-  const auto summary = summarize(A);
-  const auto step =
-      *detail::Semicoarsening<Matrix, float>({.block_size = 2, .semicoarsening = true}, true).next(A, summary);
-  step.level->update(A, summary, {});
-  const auto& P = *step.prolongator;
-  const detail::GalerkinProduct product(A, summary.l1_diagonal, P, step.prolongator_norm);
-  const Amg<Matrix> exact(product.coarse());
-  const auto R = product.restriction();
-  auto& level = *step.level;
-  const Vector<float> coarse(P.column_layout(), A.context());
-  const Vector<double> coarse_b(P.column_layout(), A.context());
-  const Vector<double> coarse_x(P.column_layout(), A.context());
-  const auto cycle = [&](const Vector<double>& r, const Vector<double>& z) {
-    detail::load_rhs(r, 1, level);
-    level.smooth();
-    level.compute_residual();
-    R.apply(level.r, coarse);
-    copy(coarse, coarse_b);
-    exact.apply(coarse_b, coarse_x);
-    copy(coarse_x, coarse);
-    multiply_add(1, P, coarse, 1, level.x, level.x);
-    level.improve();
-    copy(level.x, z);
-  };
-  const auto b = test::on_device(test::random_vector(strip.A.size()), strip.rows());
-  const SolveResult result = Cg(A, cycle).solve(b, Vector<double>(strip.rows()));
-  CHECK(result.converged());
-  CHECK(result.iterations <= 10);
 }
