@@ -68,18 +68,26 @@ void require_offsets_hold(std::int64_t entries) {
 
 namespace detail {
 
+/// Each step takes several lists, because the steps of a scan are what is expensive.
 template <class Offset>
 struct OffsetScan {
   using value_type = Lengths;
+  static constexpr int stride = 8;
   Offset* offsets;
   std::int64_t lists;
 
   KOKKOS_FUNCTION void init(Lengths& sum) const { sum = {}; }
   KOKKOS_FUNCTION void join(Lengths& sum, const Lengths& other) const { sum += other; }
-  KOKKOS_FUNCTION void operator()(std::int64_t i, Lengths& sum, bool is_final) const {
-    const std::int64_t length = i < lists ? static_cast<std::int64_t>(offsets[i]) : 0;
-    if (is_final) offsets[i] = static_cast<Offset>(sum.total);
-    sum += {length, length};
+  KOKKOS_FUNCTION void operator()(std::int64_t step, Lengths& sum, bool is_final) const {
+    const std::int64_t first = step * stride;
+    Offset lengths[stride];
+    SPARGO_UNROLL
+    for (int k = 0; k < stride; ++k) lengths[k] = first + k < lists ? offsets[first + k] : 0;
+    SPARGO_UNROLL
+    for (int k = 0; k < stride; ++k) {
+      if (is_final && first + k <= lists) offsets[first + k] = static_cast<Offset>(sum.total);
+      sum += {static_cast<std::int64_t>(lengths[k]), static_cast<std::int64_t>(lengths[k])};
+    }
   }
 };
 
@@ -90,7 +98,8 @@ template <class Offset, DeviceType Device>
 Lengths lengths_to_offsets(const Context<Device>& context, const Array<Offset, Device>& offsets) {
   Lengths lengths;
   Kokkos::parallel_scan("spargo::offsets",
-                        Kokkos::RangePolicy<typename Device::execution_space>(context.space(), 0, offsets.size()),
+                        Kokkos::RangePolicy<typename Device::execution_space>(
+                            context.space(), 0, divide_up(offsets.size(), detail::OffsetScan<Offset>::stride)),
                         detail::OffsetScan<Offset>{offsets.data(), offsets.size() - 1}, lengths);
   require_offsets_hold<Offset>(lengths.total);
   return lengths;

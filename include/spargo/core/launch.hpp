@@ -42,7 +42,20 @@ KOKKOS_FORCEINLINE_FUNCTION void prefetch([[maybe_unused]] const void* address) 
 #endif
 }
 
+/// Starts a GPU's fetch of something that the thread reads at the end of a long chain of loads.
+KOKKOS_FORCEINLINE_FUNCTION void fetch_early([[maybe_unused]] const void* address) {
+#ifdef __CUDA_ARCH__
+  asm volatile("prefetch.global.L1 [%0];" ::"l"(address));
+#endif
+}
+
 namespace detail {
+
+/// Lets an epilogue that has `look_ahead` say what it will read for row i.
+template <class Epilogue>
+KOKKOS_FORCEINLINE_FUNCTION void announce_row(const Epilogue& epilogue, int i) {
+  if constexpr (requires { epilogue.look_ahead(i); }) epilogue.look_ahead(i);
+}
 
 inline double tune(const char* name, double value) {
   return std::getenv(name) ? std::atof(std::getenv(name)) : value;
@@ -168,6 +181,10 @@ KOKKOS_FORCEINLINE_FUNCTION constexpr std::int64_t ell_position(std::int64_t lis
 /// How many rows one thread takes at once in a kernel that is written for vector instructions.
 template <DeviceType Device>
 inline constexpr int simd_lanes = is_gpu<Device> ? 1 : 16;
+
+/// How many loads a thread should issue before it uses one. A CPU looks ahead by itself.
+template <DeviceType Device>
+inline constexpr int load_batch = is_gpu<Device> ? 6 : 1;
 
 /// How many threads share one short list, such as a row: a few on a GPU, for coalescing, and one on a CPU.
 template <DeviceType Device>

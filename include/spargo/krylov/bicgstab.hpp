@@ -60,14 +60,14 @@ class Bicgstab : public detail::KrylovSolver<Bicgstab<Op, Preconditioner>, Op, P
       detail::weigh(progress.weights, false, shadow, shadow);
     copy(r, p);
     for (Value rho = dot(shadow, r);;) {
-      precondition(this->preconditioner(), p, z);
+      this->precondition(p, z);
       this->matrix().apply(z, v);
       const Value alpha = rho / dot(shadow, v);
       if (!is_usable(alpha)) return Reason::breakdown;
       const double halfway = detail::advance(alpha, z, v, x, r, progress.weights);
       if (halfway <= progress.target) return progress.step(halfway).value_or(Reason::converged);
 
-      precondition(this->preconditioner(), r, z);
+      this->precondition(r, z);
       this->matrix().apply(z, t);
       const auto dots = detail::bicgstab_dots(t, r, progress.weights);
       const Value omega = dots[0] / Kokkos::real(dots[1]);

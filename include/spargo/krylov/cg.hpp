@@ -49,12 +49,25 @@ class Cg : public detail::KrylovSolver<Cg<Op, Preconditioner>, Op, Preconditione
 
  private:
   Reason iterate(const V& r, const V& x, detail::Progress<Scalar>& progress) {
+    // A preconditioner may lend a vector of its own, in its own precision, which saves a copy.
+    if constexpr (requires { this->preconditioner().direction(r); }) {
+      if (!this->has_null_space()) return iterate(r, x, progress, [&] { return this->preconditioner().direction(r); });
+    }
+    return iterate(r, x, progress, [&] {
+      this->precondition(r, this->work(2));
+      return this->work(2);
+    });
+  }
+
+  /// `direction()` is any positive multiple of M r.
+  template <class Direction>
+  Reason iterate(const V& r, const V& x, detail::Progress<Scalar>& progress, const Direction& direction) {
     const V p = this->work(0);
     const V q = this->work(1);
     double last_rz = 0;
     double last_pq = 0;
     for (bool is_first = true;; is_first = false) {
-      const auto& z = direction(r);
+      const auto z = direction();
       const auto dots = detail::cg_dots(r, is_first ? r : q, z);
       const double rz = Kokkos::real(dots[0]);
       if (is_first) {
@@ -78,16 +91,6 @@ class Cg : public detail::KrylovSolver<Cg<Op, Preconditioner>, Op, Preconditione
         return *reason;
       last_rz = rz;
       last_pq = pq;
-    }
-  }
-
-  /// A positive multiple of M r. A preconditioner may lend a vector of its own, in its own precision, to save a copy.
-  auto direction(const V& r) {
-    if constexpr (requires { this->preconditioner().direction(r); }) {
-      return this->preconditioner().direction(r);
-    } else {
-      precondition(this->preconditioner(), r, this->work(2));
-      return this->work(2);
     }
   }
 };

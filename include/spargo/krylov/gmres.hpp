@@ -81,7 +81,7 @@ class GmresSolver : public KrylovSolver<Method, Op, Preconditioner> {
 
   void apply_preconditioner(const V& v, const V& z, RowWeights<Scalar> weights) {
     if (weights.is_scaled) weigh(weights, true, v, this->work(1));
-    precondition(this->preconditioner(), weights.is_scaled ? this->work(1) : v, z);
+    this->precondition(weights.is_scaled ? this->work(1) : v, z);
   }
 
   MultiVector<Scalar, typename Op::device_type> basis_;

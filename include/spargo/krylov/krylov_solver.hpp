@@ -4,6 +4,7 @@
 #include <cmath>
 #include <optional>
 #include <spargo/dense/multi_vector.hpp>
+#include <spargo/krylov/null_space.hpp>
 #include <spargo/krylov/operator.hpp>
 #include <spargo/krylov/stopping_rule.hpp>
 #include <string>
@@ -14,8 +15,10 @@ namespace spargo::detail {
 /// The summary of a stored matrix as it is now, and nothing for other operators.
 template <Operator A>
 std::optional<RowSummary<typename A::scalar_type, typename A::device_type>> summary_of(const A& op) {
-  if constexpr (requires { summarize(op); }) {
+  if constexpr (CrsMatrixType<A>) {
     return summarize(op);
+  } else if constexpr (requires { op.summary(); }) {
+    return op.summary();
   } else {
     return std::nullopt;
   }
@@ -86,12 +89,26 @@ class KrylovSolver {
     operator_ = A;
   }
 
+  /// Names the vectors that A maps to zero. They are kept out of every step, and a stored Hermitian system whose b
+  /// has a part in them is reported as inconsistent. Constants need no naming in a stored matrix. Collective.
+  void set_null_space(const MultiVector<scalar_type, device_type>& vectors) {
+    null_space_ = {vectors, operator_.row_layout(), operator_.context().pooled()};
+  }
+
   [[nodiscard]] std::string name() const { return fmt::format("{} with {}", Method::label, name_of(preconditioner_)); }
   KrylovOptions& options() { return options_; }
   Preconditioner& preconditioner() { return preconditioner_; }
 
  protected:
   [[nodiscard]] const Op& matrix() const { return operator_; }
+
+  [[nodiscard]] bool has_null_space() const { return !null_space_.empty(); }
+
+  /// z = M r.
+  void precondition(const vector_type& r, const vector_type& z) {
+    spargo::precondition(preconditioner_, r, z);
+    null_space_.remove_from(z);
+  }
 
   /// Work vector k, made on first use and then kept.
   vector_type work(int k) { return vector(work_, k); }
@@ -117,61 +134,61 @@ class KrylovSolver {
     }
 
     const vector_type r = vector(own_, 0);
-    const vector_type candidate = vector(own_, 1);
     if (x_norm > 0) residual(operator_, b, x, r);
-    vector_type current_residual = x_norm > 0 ? r : b;
-    Verdict<scalar_type> verdict = rule.judge(current_residual, x);
+    Verdict<scalar_type> verdict = x_norm > 0 ? rule.judge(r, x) : rule.judge(b, x, rule.b_norm());
     SolveResult result;
-    const auto end = [&](Reason reason) {
-      result.reason = reason;
-      result.residual_norm = verdict.plain_norm;
-      result.relative_residual = verdict.plain_norm / rule.b_norm();
-      return result;
-    };
-    if (!verdict.is_met() && is_inconsistent(b, summary, rule.target(), candidate)) return end(Reason::inconsistent);
+    if (!verdict.is_met()) result.reason = refine(b, x, x_norm > 0 ? r : b, rule, summary, verdict, result.iterations);
+    result.residual_norm = verdict.plain_norm;
+    result.relative_residual = verdict.plain_norm / rule.b_norm();
+    return result;
+  }
 
-    for (int fruitless_runs = 0; !verdict.is_met(); current_residual = r) {
-      if (result.iterations >= options_.max_iterations) return end(Reason::iteration_limit);
-      // A run after the first repairs a near miss, so it aims lower.
-      const double reduction = (result.iterations == 0 ? 1 : 0.5) / verdict.excess();
+  /// Runs the method on the residual of x, and again for as long as the recomputed one disagrees and still falls.
+  Reason refine(const vector_type& b, const vector_type& x, vector_type current_residual,
+                const StoppingRule<scalar_type, device_type>& rule, const summary_type* summary,
+                Verdict<scalar_type>& verdict, int& iterations) {
+    const bool may_be_symmetric = summary == nullptr || summary->traits.is_hermitian;
+    const bool floats = null_space_.empty() && summary != nullptr && summary->traits.has_zero_row_sums;
+    const auto null_space =
+        floats ? NullSpace<scalar_type, device_type>::constants(b.layout(), operator_.context().pooled()) : null_space_;
+    if (summary != nullptr && may_be_symmetric && null_space.part_of(b) > rule.target()) return Reason::inconsistent;
+
+    const vector_type r = vector(own_, 0);
+    const vector_type candidate = vector(own_, 1);
+    for (int fruitless_runs = 0; fruitless_runs < 4; current_residual = r) {
+      if (iterations >= options_.max_iterations) return Reason::iteration_limit;
+      const double reduction = (iterations == 0 ? 1 : 0.5) / verdict.excess();  // after a near miss, aim lower
       Progress<scalar_type> progress{options_,
-                                     result.iterations,
+                                     iterations,
                                      std::max(reduction, epsilon<scalar_type> / 8),
                                      verdict.weights,
                                      verdict.plain_norm / rule.b_norm(),
-                                     summary == nullptr || summary->traits.is_hermitian};
+                                     may_be_symmetric};
       scale(1 / verdict.norm, current_residual, r);
       fill(candidate, 0);
       const Reason belief = static_cast<Method&>(*this).iterate(r, candidate, progress);
+      null_space.remove_from(candidate);
       axpby(1, x, static_cast<RealOf<scalar_type>>(verdict.norm), candidate);
       residual(operator_, b, candidate, r);
 
       const Verdict<scalar_type> next = rule.judge(r, candidate);
-      const double gain = next.plain_norm <= rule.target() && !verdict.weights.is_scaled ? 0
-                          : next.weights.is_scaled == verdict.weights.is_scaled          ? next.norm / verdict.norm
-                                                                                : next.excess() / verdict.excess();
-      const bool is_kept = next.is_met() || gain < 1 || (belief == Reason::iteration_limit && std::isfinite(next.norm));
-      if (!is_kept) return end(belief == Reason::converged ? Reason::stagnated : belief);
-      copy(candidate, x);
-      verdict = next;
-      if (verdict.is_met()) break;
-      if (belief != Reason::converged && !(belief == Reason::breakdown && gain < 0.5)) return end(belief);
-      if (!(gain > 0 && gain < 0.5) && ++fruitless_runs == 4) return end(Reason::stagnated);
+      const double ratio = next.relative_to(verdict);
+      if (next.is_met() || ratio < 1 || (belief == Reason::iteration_limit && std::isfinite(next.norm))) {
+        copy(candidate, x);
+        verdict = next;
+      }
+      if (verdict.is_met()) return Reason::converged;
+      if (belief != Reason::converged && !(belief == Reason::breakdown && ratio < 0.5)) return belief;
+      if (!(ratio < 1)) break;
+      if (ratio == 0 || ratio > 0.5) ++fruitless_runs;
     }
-    return end(Reason::converged);
-  }
-
-  /// Whether constants are in the null space of a symmetric matrix, and b has too much of them.
-  static bool is_inconsistent(const vector_type& b, const summary_type* summary, double target,
-                              const vector_type& ones) {
-    if (summary == nullptr || !summary->traits.is_hermitian || !summary->traits.has_zero_row_sums) return false;
-    fill(ones, 1);
-    return magnitude(dot(ones, b)) > target * std::sqrt(static_cast<double>(b.size()));
+    return Reason::stagnated;
   }
 
   Op operator_;
   Preconditioner preconditioner_;
   KrylovOptions options_;
+  NullSpace<scalar_type, device_type> null_space_;
   MultiVector<scalar_type, device_type> own_;
   MultiVector<scalar_type, device_type> work_;
 };

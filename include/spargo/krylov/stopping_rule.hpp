@@ -18,6 +18,12 @@ struct Verdict {
 
   [[nodiscard]] bool is_met() const { return norm <= target; }
   [[nodiscard]] double excess() const { return norm / target; }
+
+  /// Below 1 if this is better than `earlier`; 0 if it is the first to leave only the scaled rows to do.
+  [[nodiscard]] double relative_to(const Verdict& earlier) const {
+    if (weights.is_scaled == earlier.weights.is_scaled) return norm / earlier.norm;
+    return weights.is_scaled ? 0 : excess() / earlier.excess();
+  }
 };
 
 /// The rule that every solver shares: norm(b - A x) <= rtol norm(b).
@@ -40,7 +46,9 @@ class StoppingRule {
   [[nodiscard]] double target() const { return std::max(rtol_ * b_norm_, atol_); }
 
   [[nodiscard]] Verdict<Scalar> judge(const vector_type& r, const vector_type& x) const {
-    const double plain = spargo::norm(r);
+    return judge(r, x, spargo::norm(r));
+  }
+  [[nodiscard]] Verdict<Scalar> judge(const vector_type& r, const vector_type& x, double plain) const {
     const Verdict<Scalar> verdict{plain, {}, plain, target()};
     if (!verdict.is_met() || !weights_.is_scaled || plain <= atol_) return verdict;
     const double scaled = detail::norm(r, weights_);

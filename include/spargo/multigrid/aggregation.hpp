@@ -12,13 +12,21 @@ using RootState = std::uint32_t;
 inline constexpr RootState not_root = 0;
 inline constexpr RootState is_root = ~RootState{0};
 
+KOKKOS_FORCEINLINE_FUNCTION bool is_undecided(RootState state) { return state != not_root && state != is_root; }
+
+template <class Device>
+int count_undecided(const Context<Device>& context, const RootState* states, int n) {
+  return reduce<int>(
+      context, "spargo::roots::count", n, KOKKOS_LAMBDA(int i) { return is_undecided(states[i]) ? 1 : 0; });
+}
+
 template <class Device>
 KOKKOS_FORCEINLINE_FUNCTION RootState highest_around(const StrongEdges<Device>& edges, const RootState* values, int i) {
   RootState highest = values[i];
-  for (int k = 0, degree = edges.degrees[i]; k < degree; ++k) {
-    const RootState value = values[edges.neighbours[edges.at(i, k)]];
+  edges.for_each_edge(i, edges.degrees[i], [&](std::int64_t edge) {
+    const RootState value = values[edges.neighbours[edge]];
     highest = value > highest ? value : highest;
-  }
+  });
   return highest;
 }
 
@@ -42,25 +50,24 @@ Array<RootState, Device> choose_roots(const StrongGraph<Device>& graph) {
         nearby[i] = state[i] = edges.degrees[i] > 0 ? priority : not_root;
       });
 
-  for (std::int64_t undecided = 1; undecided > 0;) {
+  const auto any_undecided = [&] { return halo.layout().communicator().any(count_undecided(context, state, n) > 0); };
+  for (int round = 0; round < 6 || round % 3 != 0 || any_undecided(); ++round) {  // asking costs more than a round
     halo.exchange(states);
     for_each(
         context, "spargo::roots::spread", n,
         KOKKOS_LAMBDA(int i) {
-          if (nearby[i] != is_root && nearby[i] != not_root) nearby[i] = highest_around(edges, state, i);
+          if (is_undecided(nearby[i])) nearby[i] = highest_around(edges, state, i);
         },
         4);
     halo.exchange(nearby_states);
-    undecided = halo.layout().communicator().sum(reduce<std::int64_t>(
+    for_each(
         context, "spargo::roots::decide", n,
         KOKKOS_LAMBDA(int i) {
-          if (state[i] == is_root || state[i] == not_root) return 0;
+          if (!is_undecided(state[i])) return;
           const RootState highest = nearby[i] == is_root ? is_root : highest_around(edges, nearby, i);
-          if (highest != is_root && highest != state[i]) return 1;
-          state[i] = highest == is_root ? not_root : is_root;
-          return 0;
+          if (highest == is_root || highest == state[i]) state[i] = highest == is_root ? not_root : is_root;
         },
-        4));
+        4);
   }
   return states;
 }
@@ -96,12 +103,12 @@ Array<GlobalIndex, Device> join_neighbours(const StrongGraph<Device>& graph, con
       KOKKOS_LAMBDA(int i) {
         int strongest = i;
         EdgeWeight most = 0;
-        for (int k = 0, degree = before[i] < 0 ? edges.degrees[i] : 0; k < degree; ++k) {
-          const int j = edges.neighbours[edges.at(i, k)];
-          const EdgeWeight weight = edges.weights[edges.at(i, k)] * (before[j] >= 0 ? 1 : 0);
+        edges.for_each_edge(i, before[i] < 0 ? edges.degrees[i] : 0, [&](std::int64_t edge) {
+          const int j = edges.neighbours[edge];
+          const EdgeWeight weight = edges.weights[edge] * (before[j] >= 0 ? 1 : 0);
           strongest = weight > most ? j : strongest;
           most = weight > most ? weight : most;
-        }
+        });
         after[i] = before[strongest];
       },
       8);

@@ -72,9 +72,10 @@ class Amg {
     scale(factor, state_->hierarchy.levels.front()->x, vector_type(x.layout(), x.values(), state_->context));
   }
 
-  /// A positive multiple of what `apply` gives, valid until the next call.
+  /// A positive multiple of what `apply` gives, valid until the next call. b is a residual of a Krylov method,
+  /// whose norm is between 1e-17 and 1e17.
   const Vector<CycleScalar, device_type>& direction(const vector_type& b) const {
-    state_->hierarchy.run(b);
+    state_->hierarchy.run(b, state_->has_even_rows);
     return state_->hierarchy.levels.front()->x;
   }
 
@@ -91,6 +92,7 @@ class Amg {
   struct State {
     Options options;
     Context<device_type> context;
+    bool has_even_rows = false;
     detail::PatternGuard guard{};
     detail::Hierarchy<CycleScalar, device_type> hierarchy{};
     std::vector<std::shared_ptr<Level>> levels{};
@@ -112,6 +114,7 @@ class Amg {
     }
     const auto scaling = detail::LevelScaling::of(traits);
     state_->hierarchy.unit = scaling.unit;
+    state_->has_even_rows = traits.spread < 1e8;
     return scaling;
   }
 

@@ -25,7 +25,8 @@ struct AmgOptions {
   /// The errors that cost little energy, such as `rigid_body_modes`; if empty, a constant in each component.
   MultiVector<Scalar, Device> near_null_space{};
   SystemCoarsening system_coarsening = SystemCoarsening::nodes;
-  std::optional<double> threshold{};     ///< of strength, against the largest coupling of a row; in [0, 1]
+  std::optional<double> threshold{};  ///< of strength, against the largest coupling of a row; in [0, 1]
+  std::optional<double> damping{};  ///< of the step that smooths a prolongator; in [0, 1], where 0 is plain aggregation
   std::optional<int> smoother_degree{};  ///< the products of one smoothing; 1 to 8
   int coarsest_rows = 64;                ///< a level this small is inverted; 1 to 1000
   int least_rows_per_rank = 2000;        ///< coarse levels move onto fewer ranks to keep this many
@@ -50,6 +51,7 @@ struct AmgOptions {
     if (layer_rate.value_or(2) < 2) fail("Amg: layer_rate is {}, but must be at least 2", *layer_rate);
     if (block_size < 1) fail("Amg: block_size is {}, but must be at least 1", block_size);
     if (!(threshold.value_or(0) >= 0 && threshold.value_or(0) <= 1)) fail("Amg: threshold must be in [0, 1]");
+    if (!(damping.value_or(0) >= 0 && damping.value_or(0) <= 1)) fail("Amg: damping must be in [0, 1]");
     if (smoother_degree.value_or(1) < 1 || smoother_degree.value_or(1) > 8) fail("Amg: smoother_degree must be 1 to 8");
     if (coarsest_rows < 1 || coarsest_rows > 1000) fail("Amg: coarsest_rows must be 1 to 1000");
   }

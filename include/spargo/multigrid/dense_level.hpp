@@ -7,8 +7,8 @@
 
 namespace spargo::detail {
 
-/// Inverts a small matrix by Gauss-Jordan exchange steps with partial pivoting, in one team. A column without a usable
-/// pivot gets zeros, which gives a generalised inverse: singular, consistent systems are solved.
+/// Inverts a small matrix by Gauss-Jordan exchange steps with threshold pivoting, in one team. A column without a
+/// usable pivot gets zeros, which gives a generalised inverse: singular, consistent systems are solved.
 template <class Matrix, class Device = typename Matrix::device_type>
 struct InvertDense {
   using Scalar = typename Matrix::scalar_type;
@@ -40,7 +40,7 @@ struct InvertDense {
       team.barrier();
       for (int i = team.rank(); i < n; i += team.size()) pivot_column[i] = work[i * n + c];
       team.barrier();
-      const int p = best_pivot(pivot_column, is_used);
+      const int p = is_used[c] == 0 && magnitude(pivot_column[c]) > 0.05 ? c : best_pivot(pivot_column, is_used);
       if (team.rank() == 0) row_of[c] = p;
       if (p < 0) continue;
       const Value reciprocal = Value(1) / pivot_column[p];
@@ -80,7 +80,7 @@ struct InvertDense {
 template <class Matrix, class Value>
 void invert_dense(const Matrix& A, const InvertDense<Matrix>& kernel, Value* row_scale) {
   const int n = A.local_rows();
-  for_each_team(A.context(), "spargo::multigrid::invert", {n > 0 ? 1 : 0, 256, kernel.scratch_bytes(n)}, kernel);
+  for_each_team(A.context(), "spargo::multigrid::invert", {n > 0 ? 1 : 0, 512, kernel.scratch_bytes(n)}, kernel);
   for_each(
       A.context(), "spargo::multigrid::row_scale", n,
       KOKKOS_LAMBDA(int i) { row_scale[i] = kernel.row_scale(i) * kernel.unit; });

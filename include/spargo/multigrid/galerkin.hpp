@@ -12,7 +12,6 @@
 
 namespace spargo::detail {
 
-constexpr bool tune_pad = false;
 /// Row I of R A P: first row I of R A, in the work table, and then that times P. No product of two is ever stored.
 template <class Scalar, class Low, class Index, class Offset>
 struct GalerkinRecipe {
@@ -50,14 +49,6 @@ struct GalerkinRecipe {
     for (int k = team.rank() >> shift; k < count; k += team.size() >> shift) {
       const auto [index, factor] = term(k);
       const auto m = matrix[index];
-      if (Team::is_one_thread && tune_pad && m.length > 0 && m.length <= 4) {
-        // A lone thread would mispredict the end of every short row, so it pads them with zeros.
-        for (int e = 0; e < 4; ++e) {
-          const int at = Kokkos::min(e, m.length - 1);
-          table.add(m.column(at), factor * Value(m.values[at]) * static_cast<double>(e < m.length));
-        }
-        continue;
-      }
       for (int e = team.rank() & (lanes - 1); e < m.length; e += lanes)
         table.add(m.column(e), factor * Value(m.values[e]));
     }
@@ -122,9 +113,10 @@ class GalerkinProduct final : public CoarseOperator<Matrix, Transfer> {
 
  public:
   /// `norm_of_p` bounds the absolute row sums of P on all ranks. A `test_space` takes the place of P on the left;
-  /// its entries lie in columns that P has on this rank.
+  /// its entries lie in columns that P has on this rank. A product that has more entries than `budget` is unusable.
   GalerkinProduct(const Matrix& A, const Array<Scalar, Device>& l1_diagonal, const Transfer& P, double norm_of_p,
-                  const std::optional<Transfer>& test_space = std::nullopt)
+                  const std::optional<Transfer>& test_space = std::nullopt,
+                  std::optional<std::int64_t> budget = std::nullopt)
       : extended_p_(RowFetch<Device, Index, Offset>(P.pattern(), A.halo()).apply(P)),
         norm_of_p_(std::max(1.0, norm_of_p)) {
     const Transfer& left = test_space ? *test_space : P;
@@ -134,11 +126,17 @@ class GalerkinProduct final : public CoarseOperator<Matrix, Transfer> {
 
     const auto bounds = galerkin_bounds(local_r_, l1_diagonal.data(), norm_of_p_);
     const Halo<Device>& coarse = extended_p_.halo();
+    // The estimate is rough, and counts an entry once for each rank that adds to it.
+    const std::int64_t expected = accumulator_.estimate(A.context(), label, recipe(A, bounds), coarse.size());
+    if (budget && A.communicator().sum(expected) > 8 * *budget) return;
     const Matrix local = accumulator_.build(A.context(), label, recipe(A, bounds), coarse.size(), coarse);
     local_pattern_ = local.pattern();
     fold_ = Fold(local_pattern_, coarse);
     coarse_ = {fold_.pattern(), fold_.apply(local.values())};
+    is_usable_ = !budget || coarse_.entries() <= *budget;
   }
+
+  [[nodiscard]] bool is_usable() const { return is_usable_; }
 
   [[nodiscard]] const Matrix& coarse() const override { return coarse_; }
   /// This rank's part of `coarse`, ghost rows included.
@@ -179,6 +177,7 @@ class GalerkinProduct final : public CoarseOperator<Matrix, Transfer> {
   typename Matrix::pattern_type local_pattern_;
   Fold fold_;
   Matrix coarse_;
+  bool is_usable_ = false;
 };
 
 }  // namespace spargo::detail

@@ -21,19 +21,18 @@ struct LevelInfo {
 
 namespace detail {
 
-/// level.b = factor * b, times the level's row scale. Returns the largest magnitude among them.
-template <class Outer, class Scalar, class Device>
-double load_rhs(const Vector<Outer, Device>& b, double factor, const Level<Scalar, Device>& level) {
+/// level.b = factor * b, times the level's row scale. As `Largest<double>`, returns the largest magnitude on this rank.
+template <class Sum, class Outer, class Scalar, class Device>
+Sum load_rhs(const Vector<Outer, Device>& b, double factor, const Level<Scalar, Device>& level) {
   const Outer* from = b.data();
   const DoubleOf<Scalar>* scale = level.row_scale.data();
   Scalar* to = level.b.data();
-  const auto largest = reduce<Largest<double>>(
+  return reduce<Sum>(
       level.b.context(), "spargo::multigrid::load", b.local_size(), KOKKOS_LAMBDA(int i) {
         const DoubleOf<Scalar> value = DoubleOf<Scalar>(from[i]) * factor * (scale != nullptr ? scale[i] : 1.0);
         to[i] = Scalar(value);
         return Largest<double>{magnitude(value)};
       });
-  return b.communicator().max(largest.value);
 }
 
 /// The levels of any kind of multigrid, and the cycle over them, in the precision of `Scalar`.
@@ -53,15 +52,14 @@ struct Hierarchy {
   }
 
   /// One cycle for the right-hand side b. The result is the finest level's x times the factor that is returned.
+  /// Unless the caller knows that b `fits` the range of `Scalar` with its row scale, a reduction finds out.
   template <class Outer>
-  double run(const Vector<Outer, Device>& b) const {
+  double run(const Vector<Outer, Device>& b, bool fits = false) const {
     require_layout(b.layout(), levels.front()->b.layout(), "the right-hand side");
-    double factor = 1;
-    const double largest = load_rhs(b, factor, *levels.front());
-    if (largest > 0 && std::isfinite(largest) && (largest < 0x1p-45 || largest > 0x1p45)) {
-      factor = std::ldexp(1.0, -std::max(-1000, std::ilogb(largest)));
-      load_rhs(b, factor, *levels.front());
-    }
+    const double largest = fits ? 1 : b.communicator().max(load_rhs<Largest<double>>(b, 1, *levels.front()).value);
+    const bool is_extreme = largest > 0 && std::isfinite(largest) && (largest < 0x1p-45 || largest > 0x1p45);
+    const double factor = is_extreme ? std::ldexp(1.0, -std::max(-1000, std::ilogb(largest))) : 1;
+    if (fits || is_extreme) load_rhs<Nothing>(b, factor, *levels.front());
     cycle(0, shape);
     return 1 / (factor * unit);
   }

@@ -14,6 +14,10 @@ struct TransferRow {
   bool add;
   RealOf<Scalar> weight = 1;
 
+  KOKKOS_FORCEINLINE_FUNCTION void look_ahead(int i) const {
+    if (scale != nullptr) fetch_early(scale + i);
+    if (add) fetch_early(y + i);
+  }
   KOKKOS_FORCEINLINE_FUNCTION void operator()(int i, Scalar product) const {
     if (scale != nullptr) product = Scalar(scale[i] * DoubleOf<Scalar>(product));
     y[i] = add ? y[i] + weight * product : product;
@@ -30,7 +34,7 @@ class MatrixTransfer final : public Transfer<Scalar, Device> {
   MatrixTransfer(const Matrix& prolongation, const Matrix& restriction, bool is_fixed_point, double weight = 1)
       : weight_(static_cast<RealOf<Scalar>>(weight)),
         prolongation_(prolongation, is_fixed_point),
-        restriction_(restriction, is_fixed_point && tune("RSLICE", !is_gpu<Device>) > 0) {}
+        restriction_(restriction, is_fixed_point) {}
 
   void restrict_residual(const Level<Scalar, Device>& fine, const Level<Scalar, Device>& coarse) override {
     restriction_.multiply_rows("spargo::multigrid::restrict", fine.r,

@@ -22,15 +22,11 @@ struct Polynomial {
     Polynomial polynomial{fmt::format("Chebyshev({})", degree), {}};
     for (int k = degree; k > 0; --k)
       polynomial.weights.push_back(1 / std::pow(std::sin(k * std::numbers::pi / (2 * degree + 1)), 2));
-    const double lo = tune(degree == 1 ? "LO1" : degree == 2 ? "LO2" : "LO3", 0);  // TUNE
-    for (int k = 0; k < degree && lo > 0; ++k)
-      polynomial.weights[k] =
-          1 / ((1 + lo) / 2 + (1 - lo) / 2 * std::cos((2 * k + 1) * std::numbers::pi / (2 * degree)));  // TUNE
     return polynomial;
   }
   /// Damped Jacobi, which tolerates the complex eigenvalues of a nonsymmetric matrix.
-  static Polynomial jacobi(int sweeps) {
-    return {fmt::format("l1-Jacobi({})", sweeps), std::vector<double>(sweeps, tune("WJ", 1.6))};
+  static Polynomial jacobi(int sweeps, double weight = 1.3) {
+    return {fmt::format("l1-Jacobi({})", sweeps), std::vector<double>(sweeps, weight)};
   }
 };
 
@@ -66,6 +62,11 @@ struct RelaxRow {
   Scalar* out;
   RealOf<Scalar> of_x, of_b, of_product;
 
+  KOKKOS_FORCEINLINE_FUNCTION void look_ahead(int i) const {
+    fetch_early(diagonal + i);
+    fetch_early(b + i);
+    if (row_norm != nullptr) fetch_early(row_norm + i);
+  }
   KOKKOS_FORCEINLINE_FUNCTION void operator()(int i, Scalar off_diagonal) const {
     const Scalar value = of_x * x[i] + of_b * b[i] + of_product * (off_diagonal + diagonal[i] * x[i]);
     out[i] = row_norm != nullptr ? value * row_norm[i] : value;

@@ -31,6 +31,15 @@ struct StrongEdges {
   [[nodiscard]] KOKKOS_FORCEINLINE_FUNCTION std::int64_t at(int i, int k) const {
     return ell_position<Device>(rows, width, i, k);
   }
+
+  /// Visits the positions of row i's first `count` edges, the last maybe several times so that loads can go in batches.
+  template <class Visit>
+  KOKKOS_FORCEINLINE_FUNCTION void for_each_edge(int i, int count, const Visit& visit) const {
+    for (int first = 0; first < count; first += load_batch<Device>) {
+      SPARGO_UNROLL
+      for (int k = 0; k < load_batch<Device>; ++k) visit(at(i, k == 0 ? first : Kokkos::min(first + k, count - 1)));
+    }
+  }
 };
 
 template <DeviceType Device>
@@ -95,20 +104,26 @@ struct FindStrongEdges {
     const double per_norm = 1 / magnitude(l1_diagonal[i]);
     double anchor = 0;
     int degree = 0;
-    for (int first = 0; first < row.length; first += 32) {
-      std::uint32_t strong = 0;  // a mask, because a branch on strength cannot be predicted
-      for (int k = first; k < Kokkos::min(first + 32, row.length); ++k) {
-        const double pull = sign * Kokkos::real(row.values[k]);
-        const double other = coupling[row.column(k)];
-        const double against = (one_sided && !is_isolated(other)) || own > other ? own : other;
-        strong |= std::uint32_t{pull >= threshold * against && row.column(k) != i} << (k - first);
-        anchor -= is_isolated(other) ? 0 : pull;
-      }
-      for (; strong != 0 && degree < edges.width; strong &= strong - 1, ++degree) {
-        const int k = first + Kokkos::Experimental::countr_zero_builtin(strong);
-        edges.neighbours[edges.at(i, degree)] = row.column(k);
-        edges.weights[edges.at(i, degree)] =
-            edge_weight(sign * Kokkos::real(row.values[k]) * per_norm, map.global(row.column(k)));
+    // Edges are listed in global order, so that a row with too many loses the same ones on any number of ranks.
+    const bool has_ghosts = row.column(row.length - 1) >= map.owned;
+    for (int pass = has_ghosts ? 0 : 1; pass < 2; ++pass) {
+      anchor = 0;
+      for (int first = 0; first < row.length; first += 32) {
+        std::uint32_t strong = 0;  // a mask, because a branch on strength cannot be predicted
+        for (int k = first; k < Kokkos::min(first + 32, row.length); ++k) {
+          const double pull = sign * Kokkos::real(row.values[k]);
+          const double other = coupling[row.column(k)];
+          const double against = (one_sided && !is_isolated(other)) || own > other ? own : other;
+          strong |= std::uint32_t{pull >= threshold * against} << (k - first);
+          anchor -= is_isolated(other) ? 0 : pull;
+        }
+        for (; strong != 0 && degree < edges.width; strong &= strong - 1) {
+          const int k = first + Kokkos::Experimental::countr_zero_builtin(strong);
+          const GlobalIndex j = map.global(row.column(k));
+          if (row.column(k) == i || (has_ghosts && (j < map.first) != (pass == 0))) continue;
+          edges.neighbours[edges.at(i, degree)] = row.column(k);
+          edges.weights[edges.at(i, degree++)] = edge_weight(sign * Kokkos::real(row.values[k]) * per_norm, j);
+        }
       }
     }
     edges.anchors[i] = anchor > 0 ? edge_weight(anchor * per_norm, 0) & ~0xffU : 0;

@@ -15,7 +15,8 @@ namespace detail {
 struct Attempt {
   Method method;
   Preconditioning preconditioner;
-  int patience;  ///< the iterations that it gets if another attempt follows
+  int patience;              ///< the iterations that it gets if another attempt follows
+  bool is_cautious = false;  ///< multigrid by plain aggregation, whose coarse levels are as stable as the fine one
 };
 
 /// What `solve` tries, fastest first and sturdiest last. What the user has chosen stays as it is.
@@ -36,8 +37,10 @@ inline std::vector<Attempt> make_plan(const MatrixTraits& traits, Method method,
       continue;
     }
     plan.push_back(may_be_definite ? Attempt{Method::cg, choice, 5000}
-                                   : Attempt{Method::bicgstab, choice, choice == P::amg ? 200 : 2000});
-    plan.push_back({choice == P::amg ? Method::fgmres : Method::gmres, choice, 500});
+                                   : Attempt{Method::bicgstab, choice, choice == P::amg ? 100 : 2000});
+    plan.push_back({choice == P::amg ? Method::fgmres : Method::gmres, choice,
+                    choice == P::amg && !traits.is_hermitian ? 100 : 500});
+    if (choice == P::amg && !traits.is_hermitian) plan.push_back({Method::fgmres, choice, 500, true});
   }
   return plan;
 }

@@ -27,6 +27,7 @@ struct SolveOptions {
   int block_size = 1;                             ///< the unknowns of a node, which are consecutive rows
   Vector<RealOf<Scalar>, Device> coordinates{};   ///< of the nodes of a solid, interleaved like its displacements
   MultiVector<Scalar, Device> near_null_space{};  ///< for multigrid; if empty, the rigid-body modes of `coordinates`
+  MultiVector<Scalar, Device> null_space{};       ///< what a singular A maps to zero; constants need no naming
 };
 
 namespace detail {
@@ -71,7 +72,7 @@ class Attempts {
   SolveResult with_preconditioner(const Attempt& attempt, const KrylovOptions& krylov) {
     switch (attempt.preconditioner) {
       case Preconditioning::amg:
-        if (!amg_) amg_.emplace(matrix_, amg_options(), summary_);
+        if (!amg_ || attempt.is_cautious) amg_.emplace(matrix_, amg_options(attempt.is_cautious), summary_);
         return with_method(attempt.method, *amg_, krylov);
       case Preconditioning::jacobi: return with_method(attempt.method, Jacobi(matrix_), krylov);
       case Preconditioning::chebyshev: return with_method(attempt.method, Chebyshev(matrix_), krylov);
@@ -79,9 +80,11 @@ class Attempts {
     }
   }
 
-  [[nodiscard]] AmgOptions<Scalar, Device> amg_options() const {
+  [[nodiscard]] AmgOptions<Scalar, Device> amg_options(bool is_cautious) const {
     AmgOptions<Scalar, Device> amg{.block_size = options_.block_size, .near_null_space = options_.near_null_space};
+    if (is_cautious) amg.damping = 0;
     const auto& coordinates = options_.coordinates;
+    if (amg.near_null_space.empty() && coordinates.size() == 0) amg.near_null_space = options_.null_space;
     if (coordinates.size() == 0 || !amg.near_null_space.empty()) return amg;
     if (amg.block_size != 2 && amg.block_size != 3)
       fail("solve: coordinates need a block_size of 2 or 3, not {}. Give a near_null_space instead", amg.block_size);
@@ -94,11 +97,15 @@ class Attempts {
 
   template <class Preconditioner>
   SolveResult with_method(Method method, const Preconditioner& M, const KrylovOptions& krylov) {
+    const auto run = [&](auto solver) {
+      solver.set_null_space(options_.null_space);
+      return solver.solve(b_, x_, summary_);
+    };
     switch (method) {
-      case Method::cg: return Cg(matrix_, M, krylov).solve(b_, x_, summary_);
-      case Method::bicgstab: return Bicgstab(matrix_, M, krylov).solve(b_, x_, summary_);
-      case Method::gmres: return Gmres(matrix_, M, krylov).solve(b_, x_, summary_);
-      default: return Fgmres(matrix_, M, krylov).solve(b_, x_, summary_);
+      case Method::cg: return run(Cg(matrix_, M, krylov));
+      case Method::bicgstab: return run(Bicgstab(matrix_, M, krylov));
+      case Method::gmres: return run(Gmres(matrix_, M, krylov));
+      default: return run(Fgmres(matrix_, M, krylov));
     }
   }
 

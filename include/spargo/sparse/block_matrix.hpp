@@ -31,7 +31,8 @@ void copy_blocks(const Matrix& A, const Nodes& nodes, const Writer& writer) {
 /// A copy of a matrix as dense blocks of `Block` by `Block`, for systems with that many unknowns at each node.
 /// It is `SlicedMatrix` with one column index for a whole block. Blocks that are partly stored are filled with zeros.
 template <ScalarType Scalar, int Block, DeviceType Device = DefaultDevice>
-requires(Block >= 1) class BlockMatrix : public detail::SlicedStorage<Scalar, Device, Scalar, Block> {
+requires(Block >= 1) class BlockMatrix : public detail::SlicedStorage<Scalar, Device, Scalar, Block>,
+                                         public detail::KeptSummary<Scalar, Device> {
  public:
   /// Collective.
   template <class Index, class Offset>
@@ -56,6 +57,7 @@ requires(Block >= 1) class BlockMatrix : public detail::SlicedStorage<Scalar, De
   template <class Matrix>
   void store(const Matrix& A) const {
     detail::copy_blocks<Block>(blocks_.whole(A.on(this->context())), blocks_.nodes(), this->writer());
+    this->keep_summary_of(A.on(this->context()));
   }
 
   Blocks blocks_;

@@ -27,9 +27,8 @@ struct CrsWriter {
 /// Whether slices beat compressed rows. They need rows of similar length and, on a GPU, enough of them to fill it.
 template <class Device, class Index, class Offset>
 bool suits_slices(const Pattern<Device, Index, Offset>& pattern, int block = 1) {
-  if (pattern.local_rows() * block < tune("MINROWS", is_gpu<Device> ? 40000 : 64) || pattern.longest_row > 512)
-    return false;
-  const double affordable = tune("PAD", is_gpu<Device> ? 2 : 3) * static_cast<double>(pattern.entries());
+  if (pattern.local_rows() * block < (is_gpu<Device> ? 40000 : 64) || pattern.longest_row > 512) return false;
+  const double affordable = (is_gpu<Device> ? 1.6 : 3) * static_cast<double>(pattern.entries());
   return static_cast<double>(pattern.longest_row) * pattern.local_rows() <= affordable ||
          static_cast<double>(count_strips(pattern).second) * slice_height<Device> <= affordable;
 }

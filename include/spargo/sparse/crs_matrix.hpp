@@ -116,7 +116,7 @@ class CrsMatrix {
   /// See `RowMatrix`.
   template <class Sum = Nothing, class Epilogue>
   Sum multiply_rows(const char* label, const vector_type& x, const Epilogue& epilogue) const {
-    const detail::Segments<Offset> rows{offsets().data(), local_rows(), pattern_.entries()};
+    const detail::Segments<Offset> rows{offsets().data(), local_rows(), pattern_.entries(), pattern_.longest_row > 200};
     return prepare_products().template run<Sum>(context(), x.data(), [&](detail::Tiles tiles, const Scalar* source) {
       const detail::EntryTimesVector<Scalar, Index> term{values_.data(), indices().data(), source};
       return detail::segmented_sum<Sum, Scalar>(context(), label, rows, tiles, term, epilogue);

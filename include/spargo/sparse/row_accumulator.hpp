@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
+#include <optional>
 #include <spargo/core/segment_sort.hpp>
 #include <spargo/sparse/crs_matrix.hpp>
 #include <spargo/sparse/row_accumulation.hpp>
@@ -57,13 +58,20 @@ class RowAccumulator {
   using Sink = RowSink<Scalar, typename Matrix::index_type, Offset>;
 
  public:
+  /// Chooses the sizes of the tables from a sample of the rows, and returns about how many entries `build` will make.
+  template <class Recipe>
+  std::int64_t estimate(const Context<Device>& context, const char* label, const Recipe& recipe, int rows) {
+    if (!expected_) expected_ = sample(context, label, recipe, {context.pooled(), "spargo::outcomes", rows});
+    return *expected_;
+  }
+
   /// Both phases: a local matrix of `rows` sorted rows.
   template <class Recipe>
   Matrix build(const Context<Device>& context, const char* label, const Recipe& recipe, int rows,
                const Halo<Device>& columns) {
     const Array<RowOutcome, Device> outcomes(context.pooled(), "spargo::outcomes", rows);
     const Array<LooseRow<Scalar>, Device> loose(context.pooled(), "spargo::loose_rows", rows);
-    std::int64_t expected = sample(context, label, recipe, outcomes);
+    std::int64_t expected = estimate(context, label, recipe, rows);
     if (std::cmp_greater(expected, std::numeric_limits<Offset>::max())) expected = 0;  // count before allocating
 
     std::vector<std::pair<Array<int, Device>, Array<Scalar, Device>>> storage;
@@ -113,17 +121,14 @@ class RowAccumulator {
     const auto slots = [&](const Lengths& lengths) {
       // Scratch memory is scarce on a GPU; on a CPU a collision is a mispredicted branch.
       const std::int64_t mean = lengths.total / count;
-      const std::int64_t tight =
-          divide_up(std::min(static_cast<std::int64_t>(lengths.longest * tune("TS", 2)), 4 * mean) + 8, 4) * 4;
+      const std::int64_t tight = divide_up(std::min(2 * lengths.longest, 4 * mean) + 8, 4) * 4;
       const auto roomy = static_cast<std::int64_t>(
           std::bit_ceil<std::uint64_t>(2 * tight + std::min(64 * mean, std::int64_t{8} * rows)));
       return static_cast<int>(std::min<std::int64_t>(is_gpu<Device> ? tight : roomy, 1 << 28));
     };
     const auto busiest = static_cast<std::uint64_t>(std::max(seen.work.total, seen.result.total) / count);
     sizes_ = {slots(seen.work), slots(seen.result),
-              rows < 1024 ? 256
-                          : static_cast<int>(std::clamp<std::uint64_t>(
-                                std::bit_ceil(busiest / static_cast<int>(tune("TT", 3))), 32, 256))};
+              rows < 1024 ? 256 : static_cast<int>(std::clamp<std::uint64_t>(std::bit_ceil(busiest / 3), 32, 256))};
     return static_cast<std::int64_t>(static_cast<double>(seen.result.total) / static_cast<double>(count) * rows * 1.1);
   }
 
@@ -149,6 +154,7 @@ class RowAccumulator {
   }
 
   TableSizes sizes_;
+  std::optional<std::int64_t> expected_;
 };
 
 }  // namespace spargo::detail

@@ -19,6 +19,7 @@ struct MatrixTraits {
   double dominance = 0;            ///< the largest ratio of a row's off-diagonal absolute sum to its diagonal
   double typical_norm = 1;         ///< a power of two near the geometric mean of the absolute sums of coupled rows
   double contrast = 1;             ///< the ratio of the largest such sum to the smallest
+  double spread = 1;  ///< the largest factor between `typical_norm` and the absolute sum of any row that is not zero
 };
 
 /// The traits of a matrix and two numbers for each of its rows.
@@ -36,7 +37,19 @@ namespace detail {
 
 struct RowTotals {
   enum Sum { skew, off_diagonal, exponents, coupled_rows, sum_count };
-  enum Max { non_finite, zero_diagonal, positive, negative, row_sum, dominance, norm, inverse_norm, max_count };
+  enum Max {
+    non_finite,
+    zero_diagonal,
+    positive,
+    negative,
+    row_sum,
+    dominance,
+    norm,
+    inverse_norm,
+    any_norm,
+    any_inverse,
+    max_count
+  };
   Sums<double, sum_count> sums;
   double largest[max_count] = {};
 
@@ -105,7 +118,7 @@ RowTotals scan_rows(const Matrix& A, const Summary& summary) {
                            is_isolated ? 0 : exponent, is_isolated ? 0.0 : 1.0}},
                          {Kokkos::isfinite(norm) ? 0 : earliness, pivot == 0 ? earliness : 0, Kokkos::real(diagonal),
                           -Kokkos::real(diagonal), magnitude(diagonal + others) * inverse, weight * inverse,
-                          is_isolated ? 0 : norm, is_isolated ? 0 : inverse}};
+                          is_isolated ? 0 : norm, is_isolated ? 0 : inverse, norm, inverse}};
       });
 }
 
@@ -138,6 +151,9 @@ RowSummary<typename Matrix::scalar_type, typename Matrix::device_type> summarize
                     .dominance = share < 1 ? share / (1 - share) : std::numeric_limits<double>::infinity(),
                     .typical_norm = std::exp2(std::round(sums[Totals::exponents] / rows)),
                     .contrast = std::max(1.0, totals.largest[Totals::norm] * totals.largest[Totals::inverse_norm])};
+  const double typical = summary.traits.typical_norm;
+  summary.traits.spread =
+      std::max({1.0, totals.largest[Totals::any_norm] / typical, totals.largest[Totals::any_inverse] * typical});
   return summary;
 }
 

@@ -16,6 +16,7 @@ struct Segments {
   const Offset* offsets;
   int count;
   std::int64_t terms;
+  bool are_long = false;  ///< whether some are too long for one thread to add up
 };
 
 /// A GPU team takes about `batch` terms for each thread, and at most `rounds` segments.
@@ -31,7 +32,9 @@ template <DeviceType Device>
 int segments_per_tile(int segments, std::int64_t terms) {
   if (!is_gpu<Device>) return 16;
   const double mean = std::max(1.0, static_cast<double>(terms) / std::max(1, segments));
-  return std::clamp(static_cast<int>(0.9 * StreamShape::chunk / mean), 1, StreamShape::threads * StreamShape::rounds);
+  const int fit =
+      std::clamp(static_cast<int>(0.92 * StreamShape::chunk / mean), 1, StreamShape::threads * StreamShape::rounds);
+  return fit > StreamShape::threads ? fit - fit % StreamShape::threads : fit;
 }
 
 /// A team computes a chunk of terms with coalesced loads, whatever segments they belong to, and leaves them in scratch
@@ -44,41 +47,66 @@ struct StreamedSum : StreamShape {
   Term term;
   Epilogue epilogue;
 
+  /// The terms of a chunk, and then the sums of its groups of `batch`.
+  static constexpr std::size_t scratch_bytes = (chunk + threads) * sizeof(Value);
+
   KOKKOS_FORCEINLINE_FUNCTION Sum operator()(const Team<Device>& team, int index) const {
     auto* terms = reinterpret_cast<Value*>(team.scratch);
     const int first = tiles[index] * tile_size;
     const int last = Kokkos::min(first + tile_size, segments.count);
-    const auto end = static_cast<std::int64_t>(segments.offsets[last]);
+    const int own = first + team.rank();
+    if (own < last) announce_row(epilogue, own);
+    if (own < last) fetch_early(segments.offsets + own);
+    Offset start = segments.offsets[first];
     Value sums[rounds] = {};
-    for (auto start = static_cast<std::int64_t>(segments.offsets[first]); start < end; start += chunk) {
-      const int size = static_cast<int>(Kokkos::min<std::int64_t>(chunk, end - start));
+    for (Offset left = segments.offsets[last] - start; left > 0;) {
+      const int size = left < chunk ? static_cast<int>(left) : chunk;
       Value loaded[batch];
       SPARGO_UNROLL
-      for (int b = 0; b < batch; ++b)
-        loaded[b] = term(static_cast<Offset>(start) + Kokkos::min(b * threads + team.rank(), size - 1));
+      for (int b = 0; b < batch; ++b) loaded[b] = term(start + Kokkos::min(b * threads + team.rank(), size - 1));
       SPARGO_UNROLL
       for (int b = 0; b < batch; ++b) terms[b * threads + team.rank()] = loaded[b];
       team.barrier();
+      if (segments.are_long) sum_groups(team, terms);
       SPARGO_UNROLL
       for (int round = 0; round < rounds; ++round) {
-        const int i = first + round * threads + team.rank();
-        if (i >= last) break;
-        const int stop = place(segments.offsets[i + 1], start, size);
-        for (int k = place(segments.offsets[i], start, size); k < stop; ++k) sums[round] += terms[k];
+        const int i = own + round * threads;
+        if (i < last) sums[round] += sum_range(terms, place(i, start, size), place(i + 1, start, size));
       }
-      if (start + chunk < end) team.barrier();
+      start += size;
+      left -= size;
+      if (left > 0) team.barrier();
     }
     Sum total{};
     SPARGO_UNROLL
     for (int round = 0; round < rounds; ++round) {
-      const int i = first + round * threads + team.rank();
-      if (i < last) add_result(total, epilogue, i, sums[round]);
+      if (own + round * threads < last) add_result(total, epilogue, own + round * threads, sums[round]);
     }
     return total;
   }
 
-  KOKKOS_FORCEINLINE_FUNCTION static int place(Offset offset, std::int64_t start, int size) {
-    return static_cast<int>(Kokkos::clamp<std::int64_t>(static_cast<std::int64_t>(offset) - start, 0, size));
+  /// Where segment i begins within a chunk.
+  [[nodiscard]] KOKKOS_FORCEINLINE_FUNCTION int place(int i, Offset start, int size) const {
+    return static_cast<int>(Kokkos::clamp<Offset>(segments.offsets[i], start, start + size) - start);
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION static void sum_groups(const Team<Device>& team, Value* terms) {
+    Value sum{};
+    SPARGO_UNROLL
+    for (int b = 0; b < batch; ++b)
+      sum += terms[team.rank() * batch + (b + team.rank() / 2) % batch];  // spread over banks
+    terms[chunk + team.rank()] = sum;
+    team.barrier();
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION Value sum_range(const Value* terms, int k, int stop) const {
+    Value sum{};
+    if (segments.are_long) {
+      for (; k < stop && k % batch != 0; ++k) sum += terms[k];
+      for (; k + batch <= stop; k += batch) sum += terms[chunk + k / batch];
+    }
+    for (; k < stop; ++k) sum += terms[k];
+    return sum;
   }
 };
 
@@ -103,9 +131,9 @@ Sum segmented_sum(const Context<Device>& context, const char* label, Segments<Of
   const int tile_size = segments_per_tile<Device>(segments.count, segments.terms);
   if (tiles.count == 0) return Sum{};
   if constexpr (is_gpu<Device>) {
-    return for_each_team<Sum>(
-        context, label, {tiles.count, StreamShape::threads, StreamShape::chunk * sizeof(Value)},
-        StreamedSum<Sum, Value, Device, Offset, Term, Epilogue>{{}, segments, tile_size, tiles, term, epilogue});
+    using Kernel = StreamedSum<Sum, Value, Device, Offset, Term, Epilogue>;
+    return for_each_team<Sum>(context, label, {tiles.count, Kernel::threads, Kernel::scratch_bytes},
+                              Kernel{{}, segments, tile_size, tiles, term, epilogue});
   } else {
     const std::int64_t grain = 1 + 8192 / (tile_size * (1 + segments.terms / segments.count));
     return for_each_host_block<Sum>(context, label, tiles.count, grain, [&](int begin, int end) {

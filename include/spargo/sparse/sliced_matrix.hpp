@@ -2,9 +2,12 @@
 
 #include <Kokkos_Core.hpp>
 #include <cstdint>
+#include <memory>
+#include <optional>
 #include <spargo/sparse/crs_matrix.hpp>
 #include <spargo/sparse/for_each_row.hpp>
 #include <spargo/sparse/pattern_guard.hpp>
+#include <spargo/sparse/row_summary.hpp>
 #include <spargo/sparse/sliced_product.hpp>
 
 namespace spargo {
@@ -105,28 +108,51 @@ void copy_rows(const Matrix& A, const Writer& writer) {
       });
 }
 
+/// Keeps, for a copy in another storage, what solvers want to know of the matrix. Copies share it.
+template <class Scalar, class Device>
+class KeptSummary {
+ public:
+  /// Nothing unless the matrix is square.
+  [[nodiscard]] const std::optional<RowSummary<Scalar, Device>>& summary() const { return *summary_; }
+
+ protected:
+  template <class Matrix>
+  void keep_summary_of(const Matrix& A) const {
+    if (A.row_layout() == A.column_layout()) *summary_ = summarize(A);
+  }
+
+ private:
+  std::shared_ptr<std::optional<RowSummary<Scalar, Device>>> summary_ =
+      std::make_shared<std::optional<RowSummary<Scalar, Device>>>();
+};
+
 }  // namespace detail
 
 /// A copy of a matrix in sliced ELL storage with 16-bit column offsets, for faster products: they use vector
 /// instructions on a CPU and coalesced loads on a GPU. Every slice is as wide as its longest row, so it suits rows of
 /// similar length, and x must be finite, as padding multiplies some of it by zero.
 template <ScalarType Scalar, DeviceType Device = DefaultDevice>
-class SlicedMatrix : public detail::SlicedStorage<Scalar, Device> {
+class SlicedMatrix : public detail::SlicedStorage<Scalar, Device>, public detail::KeptSummary<Scalar, Device> {
  public:
   template <class Index, class Offset>
   explicit SlicedMatrix(const CrsMatrix<Scalar, Device, Index, Offset>& A)
       : detail::SlicedStorage<Scalar, Device>(A.pattern()), guard_(A.pattern()) {
-    detail::copy_rows(A, this->writer());
+    store(A);
   }
 
   /// Takes new values on the same pattern.
   template <class Index, class Offset>
   void update(const CrsMatrix<Scalar, Device, Index, Offset>& A) {
     guard_.require_same(A.pattern(), "SlicedMatrix");
-    detail::copy_rows(A.on(this->context()), this->writer());
+    store(A);
   }
 
  private:
+  template <class Matrix>
+  void store(const Matrix& A) const {
+    detail::copy_rows(A.on(this->context()), this->writer());
+    this->keep_summary_of(A.on(this->context()));
+  }
   detail::PatternGuard guard_;
 };
 

@@ -43,13 +43,14 @@ struct SlicedProduct {
   KOKKOS_FORCEINLINE_FUNCTION Sum operator()(int thread) const {
     const int slice = tiles[thread / (Height / Lanes)];
     const int first_lane = thread % (Height / Lanes) * Lanes;
+    const int first = slice * Height + first_lane;
+    if (first < block_rows) announce_row(epilogue, first * Block);
     Scalar sums[Block][Lanes] = {};
     if (slices.wide_strips[slice + 1] > slices.wide_strips[slice]) {
       add_strips<true>(slice, first_lane, sums);
     } else {
       add_strips<false>(slice, first_lane, sums);
     }
-    const int first = slice * Height + first_lane;
     return first + Lanes <= block_rows ? finish(first, Lanes, sums)
                                        : finish(first, Lanes == 1 ? 0 : block_rows - first, sums);
   }
