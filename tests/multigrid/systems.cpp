@@ -1,6 +1,7 @@
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
+#include <numeric>
 #include <spargo/gallery/beam.hpp>
 #include <spargo/runtime/solve.hpp>
 #include <support/truss.hpp>
@@ -94,6 +95,9 @@ TEST_CASE("a slender beam and rubber converge", "[multigrid][ranks]") {
   CHECK(solved(beam, with_modes(beam), 1e-5).iterations <= 80);
   const auto rubber = gallery::elasticity(8, {.poisson_ratio = 0.499}, test::world());
   CHECK(solved(rubber, with_modes(rubber)).converged());
+  // Each of its components is coupled along its own axis, which must not be taken for a thin mesh.
+  const auto block = gallery::elasticity(12, {.poisson_ratio = 0.49}, test::world());
+  CHECK(solved(block, {.block_size = 3}).iterations <= 110);
 }
 
 TEST_CASE("trusses converge with kept, partly fixed and penalised rows, at any scale and place", "[multigrid][ranks]") {
@@ -145,8 +149,8 @@ TEST_CASE("aggregates keep exactly their independent modes, wherever their nodes
   const Layout nodes = test::spread(8);
   const spargo::Context<> context;
   const spargo::Halo<> halo(test::spread(3), {0, 1, 2});
-  std::vector<int> local;
-  for (int i = 0; i < nodes.local_size(); ++i) local.push_back(halo.host_map().local(aggregate_of[nodes.first() + i]));
+  std::vector<int> local(nodes.local_size());
+  for (int i = 0; i < nodes.local_size(); ++i) local[i] = halo.host_map().local(aggregate_of[nodes.first() + i]);
   Modes modes = rigid_body_modes(test::on_device(coordinates, nodes.scaled(3)));
   modes.push_back(Vector(modes[4]));
   const auto tentative = detail::orthogonalise(context, detail::interleave(context, modes), nodes.local_size(), 3,

@@ -98,6 +98,15 @@ LineSample sample_lines(const Matrix& A, int block_size) {
         const LineCouplings line(i, unseen.rows[i], is_same, unseen);
         if (line.pulls[0] <= 1e-3 * line.diagonal) return Tally{};
         const double ratio = Kokkos::clamp(line.pulls[0] / line.across(), 1.0, 1e6);
+        // In a nearly incompressible solid each component has a line too, but along its own axis.
+        const int mate = i % block_size > 0 ? i - 1 : i + 1;
+        if (block_size > 1 && mate < is_same.map.owned) {
+          const LineCouplings other(mate, unseen.rows[mate], is_same, unseen);
+          const auto node = [&](int j) { return j < 0 ? -1 : is_same.map.global(j) / block_size; };
+          const GlobalIndex next = node(other.neighbours[0]);
+          if (next >= 0 && next != node(line.neighbours[0]) && next != node(line.neighbours[1]))
+            return Tally{{1, 0, 0}};
+        }
         return Tally{{1, 10 * line.across() <= line.diagonal ? 1.0 : 0.0, Kokkos::round(8 * Kokkos::log2(ratio))}};
       }));
   const double coupled = std::max(1.0, tally[0]);
