@@ -11,6 +11,7 @@ foreach(source IN LISTS sources)
   spargo_add_program(bench-${name} EXCLUDE_FROM_ALL ${source})
   add_dependencies(benchmarks bench-${name})
   target_link_libraries(bench-${name} PRIVATE CLI11::CLI11)
+  target_include_directories(bench-${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)  # for the matrices that they share
   if(Kokkos_ENABLE_CUDA)
     target_link_libraries(bench-${name} PRIVATE CUDA::cusparse)
     target_compile_definitions(bench-${name} PRIVATE SPARGO_HAS_CUSPARSE)

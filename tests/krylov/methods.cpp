@@ -118,6 +118,17 @@ TEST_CASE("Operators and preconditioners can be lambdas, other storage or solver
         }) <= 5);
 }
 
+TEST_CASE("Sliced storage has the same stopping rule as the matrix that it copies", "[ranks]") {
+  HostMatrix<> A = laplacian_1d(20);
+  std::vector<double> b(20);
+  for (const int i : {0, 19}) A(i, i) += b[i] = 1e30;
+  const auto [result, x] = solved(A, b, [](const auto& M, const auto& rhs, const auto& guess) {
+    return Cg(SlicedMatrix(M), Jacobi(M)).solve(rhs, guess);
+  });
+  CHECK(result.converged());
+  CHECK(relative_error(x, std::vector<double>(20, 1)) < 1e-6);
+}
+
 TEST_CASE("An operator that throws on one rank fails the solve on all", "[ranks]") {
   using V = Vector<double>;
   const auto A = on_device(laplacian_1d(40));

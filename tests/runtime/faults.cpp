@@ -3,6 +3,7 @@
 #include <catch2/matchers/catch_matchers_floating_point.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
 #include <limits>
+#include <support/awkward.hpp>
 #include <support/instances.hpp>
 #include <support/solving.hpp>
 

@@ -52,6 +52,31 @@ TEST_CASE("solve takes zero diagonals", "[ranks]") {
   CHECK(automatically(saddle).converged());
 }
 
+TEST_CASE("A null space that the user names is kept out of x, and out of b", "[ranks]") {
+  // D A D for a floating A has the null vector 1 / d.
+  HostMatrix<> A = floating(laplacian_2d(30));
+  std::vector<double> null_vector;
+  for (int i = 0; i < A.size(); ++i) null_vector.push_back(1.5 + random_number(3, i));
+  for (int i = 0; i < A.size(); ++i) {
+    for (auto& [j, value] : A.rows[i]) value /= null_vector[i] * null_vector[j];
+  }
+  MultiVector<double> null_space;
+  null_space.push_back(on_device(null_vector, spread(A.size())));
+  null_space.push_back(null_space[0]);
+  for (const Method method : {Method::cg, Method::bicgstab, Method::fgmres}) {
+    const auto solver = [&](const auto& M, const auto& b, const auto& x) {
+      return solve(M, b, x, {.method = method, .null_space = null_space});
+    };
+    const std::vector<double> b = A * random_vector(A.size());
+    const auto [result, x] = solved(A, b, solver);
+    CHECK(result.converged());
+    CHECK(result.iterations <= 25);
+    CHECK(relative_residual(A, b, x) <= 1.01e-8);
+    CHECK(std::abs(std::inner_product(x.begin(), x.end(), null_vector.begin(), 0.0)) < 1e-9);
+    CHECK(solved(A, null_vector, solver).result.reason == Reason::inconsistent);
+  }
+}
+
 TEST_CASE("solve keeps to its limit and reports every iteration", "[ranks]") {
   int calls = 0;
   const SolveResult result =

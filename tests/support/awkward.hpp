@@ -119,6 +119,13 @@ inline HostMatrix<> shifted(HostMatrix<> A, double shift) {
   return A;
 }
 
+/// Gives every row the sum zero, so that constants are the null space.
+inline HostMatrix<> floating(HostMatrix<> A) {
+  const std::vector<double> sums = A * std::vector<double>(A.size(), 1);
+  for (int i = 0; i < A.size(); ++i) A(i, i) -= sums[i];
+  return A;
+}
+
 inline HostMatrix<> negated(HostMatrix<> A) {
   A.scale(-1);
   return A;

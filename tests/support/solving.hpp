@@ -44,11 +44,4 @@ inline HostMatrix<> convection_2d(int m, double wind) {
   return A;
 }
 
-/// Gives every row the sum zero, so that constants are the null space.
-inline HostMatrix<> floating(HostMatrix<> A) {
-  const std::vector<double> sums = A * std::vector<double>(A.size(), 1);
-  for (int i = 0; i < A.size(); ++i) A(i, i) -= sums[i];
-  return A;
-}
-
 }  // namespace test
