@@ -56,17 +56,17 @@ class PreconditionedLevel : public Base {
   static V work(const Op& A) { return V::uninitialized(A.row_layout(), A.context().pooled()); }
 
   /// The level's own vector if the operator can use it as it is, and otherwise its stand-in.
-  [[nodiscard]] const V& place(const Own& own, const V& stand_in) const {
+  [[nodiscard]] V& place(Own& own, V& stand_in) const {
     if constexpr (std::is_same_v<Own, V>) {
       if (unit_ == 1) return own;
     }
     return stand_in;
   }
-  [[nodiscard]] const V& in(double factor, const Own& own, const V& stand_in) const {
+  [[nodiscard]] V& in(double factor, Own& own, V& stand_in) const {
     if (&place(own, stand_in) == &stand_in) scale(factor, own, stand_in);
     return place(own, stand_in);
   }
-  void out(double factor, const V& stand_in, const Own& own) const {
+  void out(double factor, V& stand_in, Own& own) const {
     if (&place(own, stand_in) == &stand_in) scale(factor, stand_in, own);
   }
 
