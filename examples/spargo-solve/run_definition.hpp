@@ -1,12 +1,13 @@
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <cstdint>
 #include <spargo/io/write.hpp>
 #include <spargo/runtime/solve.hpp>
 #include <spargo/sparse/repartition.hpp>
 #include <spargo/sparse/row_summary.hpp>
-#include <utility>
+#include <vector>
 
 #include "run.hpp"
 #include "system.hpp"
@@ -55,7 +56,7 @@ spargo::SolveResult solve_repartitioned(const System<Scalar>& system, const spar
   const auto start = std::chrono::steady_clock::now();
   const spargo::Repartition partition(system.A, system.block_size);
   const auto forward = [&](const spargo::Vector<Scalar>& old) {
-    const spargo::Vector<Scalar> moved(partition.layout(), system.A.context());
+    spargo::Vector<Scalar> moved(partition.layout(), system.A.context());
     partition.forward(old, moved);
     return moved;
   };
@@ -117,11 +118,10 @@ ExitStatus run(Input& input, const Settings& settings, Progress& progress, Repor
 
   const spargo::Vector<Scalar> x(A.row_layout(), A.context());
   const auto seconds = [](const spargo::SolveResult& result) { return result.setup_seconds + result.solve_seconds; };
-  spargo::SolveResult fastest = solve_once(system, x, settings, progress);
-  for (int round = 1; round < settings.repeat; ++round) {
-    spargo::SolveResult result = solve_once(system, x, settings, progress);
-    if (seconds(result) < seconds(fastest)) fastest = std::move(result);
-  }
+  std::vector<spargo::SolveResult> results;
+  results.reserve(settings.repeat);
+  for (int round = 0; round < settings.repeat; ++round) results.push_back(solve_once(system, x, settings, progress));
+  const spargo::SolveResult& fastest = *std::ranges::min_element(results, {}, seconds);
   describe(fastest, settings, report);
 
   progress.stage("");  // x may go to the terminal

@@ -41,17 +41,17 @@ T big_endian(T value) {
 }
 
 template <class T>
-T load_big_endian(const char* bytes) {
+T load_big_endian(std::string_view bytes, std::size_t place = 0) {
   T value;
-  std::memcpy(&value, bytes, sizeof(T));
+  std::memcpy(&value, &bytes[place], sizeof(T));
   return big_endian(value);
 }
 
 /// 4 or 8 for a PETSc file, by its first class number.
 inline std::optional<int> petsc_index_bytes(InputFile& file) {
   const std::string_view head = file.peek(8);
-  if (head.size() >= 4 && is_petsc_class(load_big_endian<std::int32_t>(head.data()))) return 4;
-  if (head.size() >= 8 && is_petsc_class(load_big_endian<std::int64_t>(head.data()))) return 8;
+  if (head.size() >= 4 && is_petsc_class(load_big_endian<std::int32_t>(head))) return 4;
+  if (head.size() >= 8 && is_petsc_class(load_big_endian<std::int64_t>(head))) return 8;
   return std::nullopt;
 }
 
@@ -104,7 +104,7 @@ class PetscReader {
       const std::string_view bytes = file_.peek(step * sizeof(Stored));
       if (bytes.size() < step * sizeof(Stored)) reject("the file ends within the {}", what);
       numbers.resize(done + step);
-      for (std::size_t k = 0; k < step; ++k) numbers[done + k] = load_big_endian<Stored>(&bytes[k * sizeof(Stored)]);
+      for (std::size_t k = 0; k < step; ++k) numbers[done + k] = load_big_endian<Stored>(bytes, k * sizeof(Stored));
       file_.skip(step * sizeof(Stored));
     }
     return numbers;
@@ -124,8 +124,8 @@ class PetscReader {
   /// The integer at `place`, or -1 beyond the end.
   [[nodiscard]] std::int64_t integer_at(std::string_view bytes, std::size_t place) const {
     if (bytes.size() < place + index_bytes_) return -1;
-    return index_bytes_ == 4 ? load_big_endian<std::int32_t>(&bytes[place])
-                             : load_big_endian<std::int64_t>(&bytes[place]);
+    return index_bytes_ == 4 ? load_big_endian<std::int32_t>(bytes, place)
+                             : load_big_endian<std::int64_t>(bytes, place);
   }
 
   /// The first of `kinds` with which `count` values end with the file or at another object.

@@ -111,10 +111,10 @@ class TextReader {
 
   template <class Number>
   bool take(Number& value) {
-    const char* end = rest_.data() + rest_.size();
-    const auto [stop, error] = std::from_chars(rest_.data(), end, value);
-    if (error != std::errc() || (stop != end && !is_blank(*stop))) return false;
-    advance(stop - rest_.data());
+    const auto [stop, error] = std::from_chars(rest_.data(), rest_.data() + rest_.size(), value);
+    const std::size_t length = stop - rest_.data();
+    if (error != std::errc() || (length < rest_.size() && !is_blank(*stop))) return false;
+    advance(length);
     return true;
   }
 
