@@ -57,10 +57,6 @@ KOKKOS_FORCEINLINE_FUNCTION void announce_row(const Epilogue& epilogue, int i) {
   if constexpr (requires { epilogue.look_ahead(i); }) epilogue.look_ahead(i);
 }
 
-inline double tune(const char* name, double value) {
-  return std::getenv(name) ? std::atof(std::getenv(name)) : value;
-}  // TUNE
-
 /// Presents `body(argument, sum)` to Kokkos as a loop or as a reduction.
 template <class Sum, class Body>
 struct KokkosFunctor {

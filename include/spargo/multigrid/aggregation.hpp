@@ -46,7 +46,8 @@ Array<RootState, Device> choose_roots(const StrongGraph<Device>& graph) {
   for_each(
       context, "spargo::roots::priorities", n, KOKKOS_LAMBDA(int i) {
         // A follower would be alone in its aggregate, so it waits for all others.
-        const auto priority = static_cast<RootState>(hash64(first + i) >> 34) + (edges.is_follower[i] ? 1 : 1U << 31);
+        const auto priority =
+            static_cast<RootState>(hash64(~(first + i)) >> 34) + (edges.is_follower[i] ? 1 : 1U << 31);
         nearby[i] = state[i] = edges.degrees[i] > 0 ? priority : not_root;
       });
 

@@ -2,10 +2,9 @@
 
 #include <Kokkos_Core.hpp>
 #include <algorithm>
-#include <bit>
 #include <optional>
 #include <spargo/multigrid/coarse_operator.hpp>
-#include <spargo/sparse/for_each_row.hpp>
+#include <spargo/sparse/add_rows.hpp>
 #include <spargo/sparse/row_accumulator.hpp>
 #include <spargo/sparse/row_fetch.hpp>
 #include <spargo/sparse/transpose.hpp>
@@ -18,40 +17,25 @@ struct GalerkinRecipe {
   static constexpr Summation summation = Summation::bounded;
   using Value = DoubleOf<Scalar>;
   Rows<Low, Index, Offset> R;
-  Rows<Scalar, Index, Offset> A;
-  Rows<Low, Index, Offset> P;
+  RowAdder<Scalar, Index, Offset> A;
+  RowAdder<Low, Index, Offset> P;
   const double* bounds;  ///< of each row's absolute sum
-  int a_shift;           ///< 2 to this many threads of a team share a row of A
-  int p_shift;
 
   template <class Team, class Table>
   KOKKOS_FORCEINLINE_FUNCTION void operator()(const Team& team, int row, Table& work, Table& result) const {
     work.set_bound(bounds[row]);
     result.set_bound(bounds[row]);
     const auto r = R[row];
-    add_rows(team, r.length, a_shift, A, work, [&](int k) { return Kokkos::pair(r.column(k), Value(r.values[k])); });
+    A.template add<8>(
+        team, work, r.length, [&](int k) { return r.column(k); }, [&](int k) { return Value(r.values[k]); });
     team.barrier();
-    add_rows(team, work.size(), p_shift, P, result, [&](int k) { return Kokkos::pair(work.column(k), work.value(k)); });
+    P.template add<4>(
+        team, result, work.size(), [&](int k) { return work.column(k); }, [&](int k) { return work.value(k); });
   }
 
   /// A floating piece that has become one node leaves only rounding error on the diagonal, which must not be inverted.
   [[nodiscard]] KOKKOS_FORCEINLINE_FUNCTION Value tidy(int row, int column, Value sum) const {
     return row == column && magnitude(sum) < 4 * epsilon<Scalar> * bounds[row] ? Value(0) : sum;
-  }
-
- private:
-  /// Adds `count` multiples of rows of M to a table; `term(k)` names the row and the factor.
-  template <class Team, class M, class Table, class Term>
-  KOKKOS_FORCEINLINE_FUNCTION static void add_rows(const Team& team, int count, int shift, const M& matrix,
-                                                   Table& table, const Term& term) {
-    if (Team::is_one_thread) shift = 0;
-    const int lanes = 1 << shift;
-    for (int k = team.rank() >> shift; k < count; k += team.size() >> shift) {
-      const auto [index, factor] = term(k);
-      const auto m = matrix[index];
-      for (int e = team.rank() & (lanes - 1); e < m.length; e += lanes)
-        table.add(m.column(e), factor * Value(m.values[e]));
-    }
   }
 };
 
@@ -159,15 +143,7 @@ class GalerkinProduct final : public CoarseOperator<Matrix, Transfer> {
   static constexpr const char* label = "spargo::galerkin";
 
   [[nodiscard]] Recipe recipe(const Matrix& A, const Array<double, Device>& bounds) const {
-    const auto shift = [](int length) {
-      return std::min(5, static_cast<int>(std::bit_width(static_cast<unsigned>(length - 1))));
-    };
-    return {rows_of(local_r_),
-            rows_of(A),
-            rows_of(extended_p_),
-            bounds.data(),
-            shift(A.pattern().typical_row()),
-            shift(extended_p_.pattern().typical_row())};
+    return {rows_of(local_r_), decltype(Recipe::A)::of(A), decltype(Recipe::P)::of(extended_p_), bounds.data()};
   }
 
   Transfer extended_p_;

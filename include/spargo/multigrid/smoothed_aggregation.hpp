@@ -62,9 +62,7 @@ class SmoothedAggregation final : public Coarsening<Matrix, CycleScalar> {
 
   /// Stretched trilinear elements have misleading entries of a quarter of the largest, and of a third on coarse levels.
   [[nodiscard]] double threshold() const {
-    return options_.threshold.value_or(!is_symmetric_ ? tune("TN", 0.08)
-                                       : depth_ == 0  ? tune("T0", 0.4)
-                                                      : tune("T1", 0.35));
+    return options_.threshold.value_or(!is_symmetric_ ? 0.08 : depth_ == 0 ? 0.4 : 0.35);
   }
 
   /// The spectrum of a coarse matrix, cut to its strong edges, ends lower than that of a fine one.
@@ -73,9 +71,7 @@ class SmoothedAggregation final : public Coarsening<Matrix, CycleScalar> {
   }
 
   [[nodiscard]] Polynomial smoother() const {
-    const int degree = options_.smoother_degree.value_or(depth_ == 0   ? tune("D0", 2)
-                                                         : depth_ == 1 ? tune("D1", 2)
-                                                                       : tune("D2", 3));
+    const int degree = options_.smoother_degree.value_or(depth_ < 2 ? 2 : 3);
     return is_symmetric_ ? Polynomial::chebyshev(degree) : Polynomial::jacobi(degree, damping() < 0.05 ? 1 : 1.55);
   }
 

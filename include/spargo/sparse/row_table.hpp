@@ -51,8 +51,8 @@ class RowTable {
   }
 
   KOKKOS_FORCEINLINE_FUNCTION void add(int column, Value term) {
-    int slot = home(column);
     if constexpr (is_gpu<Device>) {
+      int slot = home(column);
       for (int probes = 0;; slot = next(slot)) {
         const int found = Team<Device>::compare_exchange(columns_ + slot, vacant, column);
         if (found == vacant) used_[Team<Device>::fetch_add(used_ + slots_ + 1, 1)] = slot;
@@ -63,15 +63,33 @@ class RowTable {
       add_part(parts, Kokkos::real(term));
       if constexpr (ComplexScalar<Value>) add_part(parts + 1, term.imag());
     } else {
-      // Whether a column is new cannot be predicted, so only a collision takes a branch.
-      for (int probes = 0; ((columns_[slot] ^ column) & ~(columns_[slot] >> 31)) != 0; slot = next(slot)) {
-        if (++probes == most_probes) return overflow();
-      }
-      used_[size_] = slot;
-      size_ -= columns_[slot] >> 31;
-      columns_[slot] = column;
-      values_[slot] += term;
+      add_all(&column, &term, 1);
     }
+  }
+
+  /// For a team of one thread; `count` is at most 512.
+  KOKKOS_FORCEINLINE_FUNCTION void add_all(const int* columns, const Value* terms, int count) {
+    unsigned homes[512];
+    for (int k = 0; k < count; ++k) homes[k] = home(columns[k]);
+    int* const keys = columns_;
+    Value* const sums = values_;
+    int* last = used_ + size_;
+    for (std::int64_t k = 0; k < count; ++k) {
+      // Whether a column is new cannot be predicted, so only a collision takes a branch.
+      std::size_t slot = homes[k];
+      std::int64_t is_new = keys[slot] >> 31;
+      if (((keys[slot] ^ columns[k]) & ~static_cast<int>(is_new)) != 0) [[unlikely]] {
+        for (int probes = 0; keys[slot] != vacant && keys[slot] != columns[k] && probes < most_probes; ++probes)
+          slot = next(static_cast<int>(slot));
+        if (keys[slot] != vacant && keys[slot] != columns[k]) overflow();
+        is_new = keys[slot] >> 31;
+      }
+      *last = static_cast<int>(slot);
+      last -= is_new;
+      keys[slot] = columns[k];
+      sums[slot] += terms[k];
+    }
+    size_ = static_cast<int>(last - used_);
   }
 
   [[nodiscard]] KOKKOS_FORCEINLINE_FUNCTION int size() const { return is_gpu<Device> ? used_[slots_ + 1] : size_; }
@@ -86,7 +104,7 @@ class RowTable {
   [[nodiscard]] KOKKOS_FORCEINLINE_FUNCTION Value find(int column) const {
     int slot = home(column);
     for (int probes = 0; columns_[slot] != column; slot = next(slot)) {
-      if (++probes == most_probes) return Value(0);
+      if (probes++ == most_probes) return Value(0);
     }
     return read(slot);
   }

@@ -104,11 +104,12 @@ Slices<Device> make_slices(const Pattern<Device, Index, Offset>& pattern) {
         for (int k = lane; k < width; k += list_lanes<Device>) {
           int lowest = Layout::most_local_rows;
           int highest = 0;
-          for (int i = slice * height; i < Kokkos::min(rows, (slice + 1) * height); ++i) {
-            if (offset[i] + k >= offset[i + 1]) continue;
-            const int j = static_cast<int>(column[offset[i] + k]);
-            lowest = j < lowest ? j : lowest;
-            highest = j > highest ? j : highest;
+          for (int i = slice * height, last = Kokkos::min(rows, i + height); i < last; ++i) {
+            // A mask in place of a branch, which rows of unequal length would defeat.
+            const int exists = -int{offset[i] + k < offset[i + 1]};
+            const int j = static_cast<int>(column[(offset[i] + k) & static_cast<Offset>(exists)]) & exists;
+            lowest = Kokkos::min(lowest, j | (~exists & Kokkos::Experimental::finite_max_v<int>));
+            highest = Kokkos::max(highest, j);
           }
           arrays.bases[arrays.strips[slice] + k] = lowest;
           if (highest - lowest > 0xffff) Kokkos::atomic_store(wide_width + slice, width);

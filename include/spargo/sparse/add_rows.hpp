@@ -1,0 +1,80 @@
+#pragma once
+
+#include <Kokkos_Core.hpp>
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+#include <spargo/sparse/for_each_row.hpp>
+
+namespace spargo::detail {
+
+/// Adds multiples of rows of a matrix to a `RowTable`, whose sums must not depend on the order of their terms.
+template <class Scalar, class Index, class Offset>
+struct RowAdder {
+  Rows<Scalar, Index, Offset> rows;
+  std::int64_t entries;
+  int shift;  ///< 2 to this many threads of a team share a row
+
+  template <class Matrix>
+  static RowAdder of(const Matrix& M) {
+    const auto typical = static_cast<unsigned>(M.pattern().typical_row());
+    return {rows_of(M), M.pattern().entries(), std::min(5, static_cast<int>(std::bit_width(typical - 1)))};
+  }
+
+  /// Adds `factor_of(k)` times row `row_of(k)`, for k in [0, count). `Run` is a good guess at the length of a short
+  /// row.
+  template <int Run, class Team, class Table, class RowOf, class FactorOf>
+  KOKKOS_FORCEINLINE_FUNCTION void add(const Team& team, Table& table, int count, const RowOf& row_of,
+                                       const FactorOf& factor_of) const {
+    using Value = DoubleOf<Scalar>;
+    if constexpr (Team::is_one_thread) {
+      // A lone thread would mispredict the end of every row. So it copies whole runs, which may reach into the next
+      // row, and adds the terms that it has gathered in one loop.
+      constexpr int room = 512;
+      int columns[room];
+      Value terms[room];
+      int size = 0;
+      for (int k = 0; k < count; ++k) {
+        if (k + 8 < count) prefetch_row(rows[row_of(k + 8)]);
+        const auto row = rows[row_of(k)];
+        const Value factor = factor_of(k);
+        for (int first = 0; first < row.length; first += Run) {
+          const auto take = [&](int e) {
+            columns[size + e] = row.column(first + e);
+            terms[size + e] = factor * Value(row.values[first + e]);
+          };
+          const int taken = row.length - first < Run ? row.length - first : Run;
+          if (row.start + first + Run <= entries) {
+            SPARGO_LANES
+            for (int e = 0; e < Run; ++e) take(e);
+          } else {
+            for (int e = 0; e < taken; ++e) take(e);
+          }
+          size += taken;
+          if (size <= room - Run) continue;
+          table.add_all(columns, terms, size);
+          size = 0;
+        }
+      }
+      table.add_all(columns, terms, size);
+    } else {
+      const int lanes = 1 << shift;
+      for (int k = team.rank() >> shift; k < count; k += team.size() >> shift) {
+        const auto row = rows[row_of(k)];
+        const Value factor = factor_of(k);
+        for (int e = team.rank() & (lanes - 1); e < row.length; e += lanes)
+          table.add(row.column(e), factor * Value(row.values[e]));
+      }
+    }
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION static void prefetch_row(const Row<Scalar, Index>& row) {
+    if constexpr (sizeof(Scalar) > 4) {  // the rows of a prolongator were used a moment ago
+      prefetch<0>(row.columns);
+      prefetch<0>(row.values);
+      prefetch<64>(row.values);
+    }
+  }
+};
+
+}  // namespace spargo::detail
