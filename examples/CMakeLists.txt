@@ -1,13 +1,11 @@
 file(GLOB sources CONFIGURE_DEPENDS spargo-solve/*.cpp)
-if(sources)
-  spargo_add_program(spargo-solve ${sources})
-  target_link_libraries(spargo-solve PRIVATE CLI11::CLI11)
-  if(SPARGO_INSTALL)
-    # Shared libraries may lie beside the program, or wherever the build found them.
-    set_target_properties(spargo-solve PROPERTIES
-      INSTALL_RPATH $ORIGIN/../${CMAKE_INSTALL_LIBDIR} INSTALL_RPATH_USE_LINK_PATH ON)
-    install(TARGETS spargo-solve)
-  endif()
+spargo_add_program(spargo-solve ${sources})
+target_link_libraries(spargo-solve PRIVATE CLI11::CLI11)
+if(SPARGO_INSTALL)
+  # Shared libraries may lie beside the program, or wherever the build found them.
+  set_target_properties(spargo-solve PROPERTIES
+    INSTALL_RPATH $ORIGIN/../${CMAKE_INSTALL_LIBDIR} INSTALL_RPATH_USE_LINK_PATH ON)
+  install(TARGETS spargo-solve)
 endif()
 
 # Every other example is one file, and is also a test.

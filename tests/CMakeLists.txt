@@ -2,13 +2,11 @@ spargo_require(Catch2 3 Catch2::Catch2)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
 list(FILTER sources EXCLUDE REGEX "^packaging/")
-if(sources)
-  spargo_add_program(spargo-tests ${sources})
-  target_include_directories(spargo-tests PRIVATE .)
-  target_link_libraries(spargo-tests PRIVATE Catch2::Catch2)
-  if(NOT Kokkos_ENABLE_CUDA)  # nvcc takes one -O only
-    target_compile_options(spargo-tests PRIVATE $<$<CONFIG:Release>:-O1>)  # compiling outlasts running
-  endif()
+spargo_add_program(spargo-tests ${sources})
+target_include_directories(spargo-tests PRIVATE .)
+target_link_libraries(spargo-tests PRIVATE Catch2::Catch2)
+if(NOT Kokkos_ENABLE_CUDA)  # nvcc takes one -O only
+  target_compile_options(spargo-tests PRIVATE $<$<CONFIG:Release>:-O1>)  # compiling outlasts running
 endif()
 
 add_test(NAME unit COMMAND spargo-tests)
@@ -25,7 +23,7 @@ set(mpi_environment
   OMP_NUM_THREADS=1
   OMP_PROC_BIND=false)
 
-if(SPARGO_HAS_MPI AND TARGET spargo-tests)
+if(SPARGO_HAS_MPI)
   foreach(ranks 2 3 4)
     add_test(NAME ranks/${ranks} COMMAND ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} ${ranks} ${MPIEXEC_PREFLAGS}
       $<TARGET_FILE:spargo-tests> ${MPIEXEC_POSTFLAGS} "[ranks]")
@@ -47,7 +45,7 @@ add_library(headers OBJECT EXCLUDE_FROM_ALL)
 target_link_libraries(headers PRIVATE spargo::spargo)
 target_compile_options(headers PRIVATE -fsyntax-only)
 spargo_enable_warnings(headers)
-foreach(header IN LISTS headers ITEMS spargo/spargo.hpp)
+foreach(header IN LISTS headers)
   file(CONFIGURE OUTPUT include/${header}.cpp CONTENT "#include <${header}>\n")
   target_sources(headers PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/include/${header}.cpp)
 endforeach()
