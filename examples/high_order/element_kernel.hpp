@@ -64,7 +64,7 @@ struct ElementKernel {
   static constexpr int slots = n * n * n * lanes;  ///< of a batch
   static constexpr int threads = std::bit_ceil(unsigned{n * n * lanes});
   static constexpr std::size_t scratch_bytes = 3 * slots * sizeof(Scalar);
-  using Team = spargo::detail::Team<spargo::DefaultDevice>;
+  using Team = spargo::Team<spargo::DefaultDevice>;
   using Values = Line<Scalar, n>;
   using X = LinePlace<Scalar, n, 0>;
   using Y = LinePlace<Scalar, n, 1>;

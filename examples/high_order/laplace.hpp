@@ -90,9 +90,9 @@ class Laplace {
 
   void apply(const vector_type& x, const vector_type& y) const {
     using Kernel = ElementKernel<Degree, Scalar>;
-    spargo::detail::for_each_team(context(), "high_order::apply",
-                                  {space_.mesh().batches(), Kernel::threads, Kernel::scratch_bytes},
-                                  Kernel{basis_, geometry_.data(), space_.read(x), space_.contributions()});
+    spargo::for_each_team(context(), "high_order::apply",
+                          {space_.mesh().batches(), Kernel::threads, Kernel::scratch_bytes},
+                          Kernel{basis_, geometry_.data(), space_.read(x), space_.contributions()});
     space_.assemble(y);
   }
 

@@ -52,12 +52,13 @@ int allocations = 0;
 
 }  // namespace
 
-TEST_CASE("W, F and K cycles differ from the V-cycle, need no more iterations, and allocate nothing", "[ranks]") {
+TEST_CASE("W, F and K cycles need fewer iterations than the V-cycle on plain aggregates, and allocate nothing",
+          "[ranks]") {
   const Matrix A = test::on_device(poisson());
-  const Amg amg(A, {.coarsest_rows = 8, .cycle = GENERATE(Cycle::w, Cycle::f, Cycle::k)});
-  const Amg plain(A, {.coarsest_rows = 8});
+  const Amg amg(A, {.damping = 0, .coarsest_rows = 8, .cycle = GENERATE(Cycle::w, Cycle::f, Cycle::k)});
+  const Amg plain(A, {.damping = 0, .coarsest_rows = 8});
   CHECK(test::relative_error(answer(amg), answer(plain)) > 1e-3);
-  CHECK(iterations(poisson(), amg) <= iterations(poisson(), plain));
+  CHECK(iterations(poisson(), amg) < iterations(poisson(), plain));
 
   const Vector b = test::on_device(test::random_vector(64 * 64), A.row_layout());
   const Vector x(A.row_layout());

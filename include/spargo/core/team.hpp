@@ -6,7 +6,7 @@
 #include <spargo/core/array.hpp>
 #include <spargo/core/launch.hpp>
 
-namespace spargo::detail {
+namespace spargo {
 
 /// The scratch memory of one team that every GPU offers.
 inline constexpr std::size_t team_scratch_limit = 44 << 10;
@@ -56,11 +56,14 @@ struct Team<Device, true> {
   }
 };
 
+/// How many teams run, and what each gets.
 struct TeamShape {
   int teams = 0;
   int threads = 1;  ///< of a GPU team; a power of two
   std::size_t scratch_bytes = 0;
 };
+
+namespace detail {
 
 /// Joins the sums of a team's threads.
 template <class Sum>
@@ -110,6 +113,8 @@ Sum add_up(const Context<Device>& context, const Array<Sum, Device>& terms) {
       context, "spargo::add_up", static_cast<int>(terms.size()), KOKKOS_LAMBDA(int k) { return term[k]; });
 }
 
+}  // namespace detail
+
 /// Calls `body(team, index)` on every thread of every team, and returns the sum over all those calls.
 template <class Sum = Nothing, DeviceType Device, class Body>
 Sum for_each_team(const Context<Device>& context, const char* label, TeamShape shape, const Body& body) {
@@ -121,19 +126,20 @@ Sum for_each_team(const Context<Device>& context, const char* label, TeamShape s
     const Array<Sum, Device> partial_sums(context.pooled(), "spargo::partial_sums", reduces ? league : 0);
     Kokkos::TeamPolicy<typename Device::execution_space> policy(context.space(), league, shape.threads);
     policy.set_scratch_size(0, Kokkos::PerTeam(shape.scratch_bytes + 32));
-    launch<Nothing>(label, policy,
-                    TeamFunctor<Sum, Device, Body>{body, shape.teams, shape.scratch_bytes + 16, partial_sums.data()});
-    if constexpr (reduces) return add_up(context, partial_sums);
+    detail::launch<Nothing>(
+        label, policy,
+        detail::TeamFunctor<Sum, Device, Body>{body, shape.teams, shape.scratch_bytes + 16, partial_sums.data()});
+    if constexpr (reduces) return detail::add_up(context, partial_sums);
     return Sum{};
   } else {
-    return for_each_host_block<Sum>(context, label, shape.teams, 1, [&](int begin, int end) {
+    return detail::for_each_host_block<Sum>(context, label, shape.teams, 1, [&](int begin, int end) {
       const auto scratch = std::make_unique_for_overwrite<std::byte[]>(shape.scratch_bytes);
       const Body local = body;
       Sum sum{};
-      for (int index = begin; index < end; ++index) add_result(sum, local, Team<Device>{scratch.get()}, index);
+      for (int index = begin; index < end; ++index) detail::add_result(sum, local, Team<Device>{scratch.get()}, index);
       return sum;
     });
   }
 }
 
-}  // namespace spargo::detail
+}  // namespace spargo

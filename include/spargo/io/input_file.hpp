@@ -57,9 +57,13 @@ class InputFile {
     const std::size_t held = end_ - begin_;
     if (begin_ > 0) std::memmove(buffer_.data(), buffer_.data() + begin_, held);
     const std::size_t plausible = std::max(2 * held, size_on_disk_ + 1 - std::min(position_, size_on_disk_));
-    buffer_.resize(held);
-    buffer_.resize(std::max(held + least_buffer, std::min(wanted, plausible)));
-    const std::size_t room = std::min(buffer_.size() - held, most_read);
+    const std::size_t size = std::max(held + least_buffer, std::min(wanted, plausible));
+    if (size > buffer_.size()) {
+      Bulk<char> larger(size);
+      std::copy_n(buffer_.data(), held, larger.data());
+      buffer_.swap(larger);
+    }
+    const std::size_t room = std::min(size - held, most_read);
     const std::size_t arrived = read(buffer_.data() + held, room);
     begin_ = 0;
     end_ = held + arrived;

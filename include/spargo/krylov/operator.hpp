@@ -60,7 +60,7 @@ struct Identity {
     copy(r, z);
   }
   template <class Scalar, class Device>
-  const Vector<Scalar, Device>& direction(const Vector<Scalar, Device>& r) const {
+  Vector<Scalar, Device> direction(const Vector<Scalar, Device>& r) const {
     return r;
   }
   static std::string name() { return "no preconditioner"; }

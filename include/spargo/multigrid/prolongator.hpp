@@ -132,7 +132,7 @@ struct SmoothProlongatorRows {
       SPARGO_UNROLL
       for (int c = 0; c < prolongator_width; ++c) kept += lists.pulls[c][lane];
       const float units = row_sums[lane] / fixed16_unit;
-      int remainder = static_cast<int>(units + 0.5F);
+      int remainder = static_cast<int>(2 * units + 1) / 2;
       SPARGO_UNROLL
       for (int c = prolongator_width - 1; c >= 0; --c) {
         const int share =

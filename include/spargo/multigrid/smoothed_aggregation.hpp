@@ -48,7 +48,7 @@ class SmoothedAggregation final : public Coarsening<Matrix, CycleScalar> {
                                                                            const typename Base::Summary& summary,
                                                                            Step& step) const {
     const auto graph = strong_graph(A, summary, threshold(), !is_symmetric_);
-    const auto aggregates = aggregate(graph, std::max(options_.least_rows_per_rank, options_.coarsest_rows + 1));
+    auto aggregates = aggregate(graph, std::max(options_.least_rows_per_rank, options_.coarsest_rows + 1));
     const GlobalIndex count = aggregates.coarse.layout().size();
     if (count == 0 || 10 * count > 9 * A.rows()) return std::nullopt;
     const auto unsmoothed = [&] { return piecewise_constant<Transfer>(A.context(), A.row_layout(), aggregates); };

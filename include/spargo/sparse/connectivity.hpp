@@ -44,7 +44,7 @@ struct NamedEdge {
   auto operator<=>(const NamedEdge&) const = default;
 };
 
-struct Verdict {
+struct VertexStatus {
   Attachment attachment = Attachment::firm;
   GlobalIndex part = -1;
 };
@@ -84,7 +84,7 @@ class GroundedGraph {
     }
   }
 
-  [[nodiscard]] Verdict verdict(GlobalIndex name) const { return verdicts_[vertex(name)]; }
+  [[nodiscard]] VertexStatus verdict(GlobalIndex name) const { return verdicts_[vertex(name)]; }
 
   GlobalIndex islands = 0;
   GlobalIndex hinged_parts = 0;
@@ -146,7 +146,7 @@ class GroundedGraph {
   std::vector<std::vector<std::size_t>> neighbours_;
   std::vector<Visit> visit_;
   std::vector<std::size_t> order_;
-  std::vector<Verdict> verdicts_;
+  std::vector<VertexStatus> verdicts_;
 };
 
 /// The distinct edges that this rank's nonzero entries make between the vertices that `names` gives its nodes.
@@ -186,7 +186,7 @@ inline LooseParts judge_vertices(const Communicator& communicator, std::vector<N
     all_edges.insert(all_edges.end(), message.items.begin(), message.items.end());
   const GroundedGraph graph(all_edges);
 
-  std::vector<Message<Verdict>> answers;
+  std::vector<Message<VertexStatus>> answers;
   for (const auto& question : communicator.deliver<GlobalIndex>({{0, distinct}})) {
     answers.push_back({question.rank, {}});
     for (const GlobalIndex name : question.items) answers.back().items.push_back(graph.verdict(name));
@@ -194,7 +194,7 @@ inline LooseParts judge_vertices(const Communicator& communicator, std::vector<N
   const auto arrived = communicator.deliver(std::move(answers));
   LooseParts parts{{}, {}, communicator.sum(graph.islands), communicator.sum(graph.hinged_parts)};
   for (const GlobalIndex name : names) {
-    const Verdict verdict = arrived.front().items[std::ranges::lower_bound(distinct, name) - distinct.begin()];
+    const VertexStatus verdict = arrived.front().items[std::ranges::lower_bound(distinct, name) - distinct.begin()];
     parts.attachment.push_back(verdict.attachment);
     parts.part.push_back(verdict.part);
   }

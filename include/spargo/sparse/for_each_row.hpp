@@ -111,9 +111,9 @@ Sum for_each_row(const CrsMatrix<Scalar, Device, Index, Offset>& A, const char* 
     int tile_rows = std::clamp(most_entries / length, 1, Kernel::threads);
     if (tile_rows > 32) tile_rows -= tile_rows % 32;
     const int capacity = divide_up(std::min(most_entries, tile_rows * length), 4) * 4;
-    return detail::for_each_team<Sum>(A.context(), label,
-                                      {divide_up(n, tile_rows), Kernel::threads, std::size_t{entry_bytes} * capacity},
-                                      Kernel{rows, n, tile_rows, capacity, body});
+    return for_each_team<Sum>(A.context(), label,
+                              {divide_up(n, tile_rows), Kernel::threads, std::size_t{entry_bytes} * capacity},
+                              Kernel{rows, n, tile_rows, capacity, body});
   } else {
     return detail::for_each_host_block<Sum>(A.context(), label, n, 1 + 4096 / typical, [&](int begin, int end) {
       const Body local = body;
