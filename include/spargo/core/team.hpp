@@ -133,10 +133,14 @@ Sum for_each_team(const Context<Device>& context, const char* label, TeamShape s
     return Sum{};
   } else {
     return detail::for_each_host_block<Sum>(context, label, shape.teams, 1, [&](int begin, int end) {
-      const auto scratch = std::make_unique_for_overwrite<std::byte[]>(shape.scratch_bytes);
+      alignas(64) std::byte on_stack[team_scratch_limit];
+      const auto on_heap = shape.scratch_bytes > sizeof(on_stack)
+                               ? std::make_unique_for_overwrite<std::byte[]>(shape.scratch_bytes)
+                               : nullptr;
+      const Team<Device> team{on_heap ? on_heap.get() : on_stack};
       const Body local = body;
       Sum sum{};
-      for (int index = begin; index < end; ++index) detail::add_result(sum, local, Team<Device>{scratch.get()}, index);
+      for (int index = begin; index < end; ++index) detail::add_result(sum, local, team, index);
       return sum;
     });
   }

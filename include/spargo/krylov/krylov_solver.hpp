@@ -51,7 +51,7 @@ class KrylovSolver {
       : KrylovSolver(std::move(A), Identity(), std::move(options)) {}
 
   /// Solves A x = b, starting from the x that is given. If that fails, x is no worse than before, except that the
-  /// iterate at an iteration limit is always returned. Collective.
+  /// iterate at an iteration limit is returned unless `never_worse` is set. Collective.
   SolveResult solve(const vector_type& b, const vector_type& x) {
     return operator_.row_layout().communicator().collectively([&] { return solve(b, x, summary_of(operator_)); });
   }
@@ -127,6 +127,7 @@ class KrylovSolver {
     const StoppingRule<scalar_type, device_type> rule(options_, b, summary);
     const double x_norm = spargo::norm(x);
     if (!std::isfinite(rule.b_norm())) require_finite(b, "b");
+    if (!std::isfinite(rule.b_norm())) fail("the norm of b overflows; scale the system");
     if (!std::isfinite(x_norm)) require_finite(x, "the initial guess");
     if (rule.b_norm() == 0) {
       fill(x, 0);
@@ -173,7 +174,8 @@ class KrylovSolver {
 
       const Verdict<scalar_type> next = rule.judge(r, candidate);
       const double ratio = next.relative_to(verdict);
-      if (next.is_met() || ratio < 1 || (belief == Reason::iteration_limit && std::isfinite(next.norm))) {
+      const bool wants_last = belief == Reason::iteration_limit && !options_.never_worse && std::isfinite(next.norm);
+      if (next.is_met() || ratio < 1 || wants_last) {
         copy(candidate, x);
         verdict = next;
       }

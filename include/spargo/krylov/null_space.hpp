@@ -24,7 +24,7 @@ class NullSpace {
       remove_from(v);
       remove_from(v);  // Gram-Schmidt needs a second pass to be orthogonal to working precision
       const double remaining = norm(v);
-      if (remaining <= 100 * epsilon<Scalar> * length) continue;
+      if (remaining <= 1000 * epsilon<Scalar> * length) continue;
       scale(1 / remaining, v, v);
       basis_.push_back(v);
     }
@@ -38,6 +38,8 @@ class NullSpace {
   }
 
   [[nodiscard]] bool empty() const { return basis_.empty(); }
+
+  [[nodiscard]] const MultiVector<Scalar, Device>& basis() const { return basis_; }
 
   void remove_from(const vector_type& x) const {
     if (!empty()) add_combination(-1, basis_, dots(basis_, x), x);

@@ -103,7 +103,12 @@ void precondition(M& preconditioner, const Vector& r, const Vector& z) {
 /// Passes new values on to a preconditioner that can take them.
 template <class M, class A>
 void update_preconditioner(M& preconditioner, const A& op) {
-  if constexpr (requires { preconditioner.update(op); }) preconditioner.update(op);
+  if constexpr (requires { preconditioner.update(op); }) {
+    preconditioner.update(op);
+  } else if constexpr (RowMatrix<A> && !std::same_as<M, Identity> && requires { preconditioner.name(); }) {
+    fail("{} cannot be updated from this kind of matrix. Update it and the matrix yourself; the solver shares both",
+         preconditioner.name());
+  }
 }
 
 template <class M>

@@ -16,6 +16,7 @@ struct KrylovOptions {
   int max_iterations = 10000;
   int restart = 50;  ///< the most basis vectors of GMRES
   Monitor monitor{};
+  bool never_worse = false;  ///< at the iteration limit too, keep the guess if its residual is the smaller
 
   template <ScalarType Scalar>
   [[nodiscard]] double tolerance() const {

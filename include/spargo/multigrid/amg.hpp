@@ -45,16 +45,17 @@ class Amg {
       state_->guard = detail::PatternGuard(A.pattern());
       const Matrix fine = finest(A);
       build(fine, summary && !options.splits_components() ? *summary : summarize(fine), std::move(first));
-      state_->hierarchy.prepare(options.cycle);
     });
   }
 
   /// Takes new values on the same pattern. It keeps the aggregates and the transfers, and computes the operators anew.
+  /// A matrix that has lost its symmetry needs other transfers and smoothers, so then it sets up from scratch.
   void update(const Matrix& A) {
     A.communicator().collectively([&] {
       state_->guard.require_same(A.pattern(), "Amg");
       Matrix level_matrix = finest(A);
       summary_type summary = summarize(level_matrix);
+      if (state_->is_for_hermitian && !summary.traits.is_hermitian) return rebuild(level_matrix, summary);
       const detail::LevelScaling scaling = accept(summary.traits);
       for (std::size_t k = 0;; ++k) {
         state_->levels[k]->update(level_matrix, summary, scaling);
@@ -93,6 +94,8 @@ class Amg {
     Options options;
     Context<device_type> context;
     bool has_even_rows = false;
+    bool is_for_hermitian = false;
+    bool can_rebuild = false;
     detail::PatternGuard guard{};
     detail::Hierarchy<CycleScalar, device_type> hierarchy{};
     std::vector<std::shared_ptr<Level>> levels{};
@@ -150,11 +153,27 @@ class Amg {
     return step;
   }
 
+  void rebuild(const Matrix& A, const summary_type& summary) {
+    require_finite(summary.traits);
+    if (!state_->can_rebuild)
+      fail("Amg: the matrix is no longer symmetric, which needs other smoothers. Construct the multigrid anew");
+    const State old =
+        std::exchange(*state_, State{.options = state_->options, .context = state_->context, .guard = state_->guard});
+    try {
+      build(A, summary, nullptr);
+    } catch (...) {
+      *state_ = old;
+      throw;
+    }
+  }
+
   void build(Matrix A, summary_type summary, std::unique_ptr<Coarsening> first) {
     using Stored =
         detail::MatrixTransfer<CycleScalar, device_type, typename Matrix::index_type, typename Matrix::offset_type>;
     const detail::LevelScaling scaling = accept(summary.traits);
     auto ways = coarsenings(summary.traits);
+    state_->is_for_hermitian = summary.traits.is_hermitian;
+    state_->can_rebuild = first == nullptr;
     if (first) ways.push_front(std::move(first));
     while (true) {
       const std::optional<Step> step = next_step(*ways.front(), A, summary);
@@ -171,7 +190,7 @@ class Amg {
       step->level->update(A, summary, scaling);
       state_->levels.push_back(step->level);
       state_->hierarchy.levels.push_back(step->level);
-      if (!step->prolongator) return;
+      if (!step->prolongator) return state_->hierarchy.prepare(state_->options.cycle);
 
       const auto& product = *state_->products.back();
       state_->hierarchy.transfers.push_back(std::make_shared<Stored>(*step->prolongator, product.restriction(),

@@ -45,6 +45,7 @@ class RowStorage final : public BlockStorage<Matrix, Scalar> {
   RowStorage(const Matrix& A, int size) : matrix_(A.pattern()), size_(size) { matrix_.prepare_products(); }
 
   bool store(const Matrix& A, const Value* inverses) override {
+    matrix_.follow(A.pattern());
     const auto rows = rows_of(A);
     const int size = size_;
     Scalar* to = matrix_.values().data();

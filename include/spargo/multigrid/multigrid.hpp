@@ -82,17 +82,18 @@ class Multigrid {
   void add_level(const Matrix& A, int degree = 2) {
     require_degree(degree);
     require_square(A, "Multigrid");
-    const auto level = std::make_shared<detail::PolynomialLevel<Matrix, CycleScalar>>(
-        A.on(A.context().pooled()),
-        summarize(A).traits.is_hermitian ? detail::Polynomial::chebyshev(degree) : detail::Polynomial::jacobi(degree));
+    const auto level = std::make_shared<detail::PolynomialLevel<Matrix, CycleScalar>>(A.on(A.context().pooled()),
+                                                                                      detail::Polynomial{});
     append(A, level,
-           [level, guard = detail::PatternGuard(A.pattern())](const Matrix& op, double& unit, bool is_finest) {
+           [level, degree, guard = detail::PatternGuard(A.pattern())](const Matrix& op, double& unit, bool is_finest) {
              guard.require_same(op.pattern(), "Multigrid");
              const auto summary = summarize(op);
              require_finite(summary.traits);
              if (summary.traits.zero_diagonal_row)
                fail("Multigrid: zero diagonal in global row {}; give that level a smoother",
                     *summary.traits.zero_diagonal_row);
+             level->set_polynomial(summary.traits.is_hermitian ? detail::Polynomial::chebyshev(degree)
+                                                               : detail::Polynomial::jacobi(degree));
              auto scaling = detail::LevelScaling::of(summary.traits);
              scaling.unit = unit = is_finest ? scaling.unit : unit;
              level->update(op.on(op.context().pooled()), summary, scaling);

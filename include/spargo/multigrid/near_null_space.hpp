@@ -8,6 +8,20 @@
 namespace spargo {
 namespace detail {
 
+/// For each of the `block_size` unknowns of a node, the vector that is 1 in it and 0 in the others.
+template <class Scalar, class Device>
+MultiVector<Scalar, Device> component_constants(const Layout& layout, int block_size, const Context<Device>& context) {
+  const MultiVector<Scalar, Device> constants(layout, block_size, context);
+  const GlobalIndex first = layout.first();
+  for (int c = 0; c < block_size; ++c) {
+    Scalar* value = constants[c].data();
+    for_each(
+        context, "spargo::component_constants", layout.local_size(),
+        KOKKOS_LAMBDA(int i) { value[i] = (first + i) % block_size == c ? 1 : 0; });
+  }
+  return constants;
+}
+
 /// The upper bounds of some points along three axes, and their negated lower bounds.
 struct BoundingBox {
   Largest<double> side[6];

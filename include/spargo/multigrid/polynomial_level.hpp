@@ -92,11 +92,13 @@ class PolynomialLevel final : public MatrixLevel<Matrix, Scalar> {
 
   void update(const Matrix& A, const typename Base::Summary& summary, const LevelScaling& scaling) override {
     if (std::exchange(may_round_, scaling.may_round) != scaling.may_round) matrix_ = {A.pattern(), scaling.may_round};
-    matrix_.write([&](const auto& writer) {
+    matrix_.write(A.pattern(), [&](const auto& writer) {
       store_scaled_rows(A, summary.l1_diagonal.data(), scaling.unit, writer, diagonal_.data(), row_norm_.data(),
                         this->row_scale.data());
     });
   }
+
+  void set_polynomial(Polynomial polynomial) { polynomial_ = std::move(polynomial); }
 
   void smooth() override {
     const std::vector<double>& w = polynomial_.weights;

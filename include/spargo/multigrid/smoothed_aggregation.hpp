@@ -5,6 +5,7 @@
 #include <optional>
 #include <spargo/multigrid/amg_options.hpp>
 #include <spargo/multigrid/coarsening.hpp>
+#include <spargo/multigrid/equilibration.hpp>
 #include <spargo/multigrid/galerkin.hpp>
 #include <spargo/multigrid/polynomial_level.hpp>
 #include <spargo/multigrid/prolongator.hpp>
@@ -31,7 +32,7 @@ class SmoothedAggregation final : public Coarsening<Matrix, CycleScalar> {
         // In a network without geometry everything is near everything else, and smoothing would fill the level.
         product = nullptr;
         step.prolongator = piecewise_constant<Transfer>(A.context(), A.row_layout(), *aggregates);
-        product = std::make_shared<Product>(A, summary.l1_diagonal, *step.prolongator, 1);
+        product = std::make_shared<Product>(A, summary.l1_diagonal, *step.prolongator, 1, step.test_space);
       }
       step.product = product;
     }
@@ -55,6 +56,8 @@ class SmoothedAggregation final : public Coarsening<Matrix, CycleScalar> {
     step.prolongator = damping() < 0.05 ? unsmoothed() : smoothed_prolongator<Transfer>(graph, aggregates, damping());
     // A prolongator that looks upwind makes a restriction that looks downwind, and then coarse operators are unstable.
     if (!is_symmetric_) step.test_space = unsmoothed();
+    if (!is_symmetric_ && depth_ == 0 && equilibrate_if_better(A, summary, *step.test_space))
+      step.is_fixed_point = false;
     // Short prolongators overrate the energy of smooth errors, so their corrections fall short.
     step.correction_weight = is_symmetric_ ? 1.2 : 1;
     return aggregates;

@@ -54,6 +54,7 @@ class Attempts {
       const int left = options_.max_iterations - iterations;
       KrylovOptions krylov{options_.rtol, options_.atol,
                            &attempt == &plan.back() ? left : std::min(left, attempt.patience)};
+      krylov.never_worse = true;
       if (options_.monitor)
         krylov.monitor = [&](int step, double residual) { options_.monitor(iterations + step, residual); };
       result = with_preconditioner(attempt, krylov);
@@ -84,7 +85,7 @@ class Attempts {
     AmgOptions<Scalar, Device> amg{.block_size = options_.block_size, .near_null_space = options_.near_null_space};
     if (is_cautious) amg.damping = 0;
     const auto& coordinates = options_.coordinates;
-    if (amg.near_null_space.empty() && coordinates.size() == 0) amg.near_null_space = options_.null_space;
+    if (amg.near_null_space.empty() && coordinates.size() == 0) amg.near_null_space = null_space_and_constants();
     if (coordinates.size() == 0 || !amg.near_null_space.empty()) return amg;
     if (amg.block_size != 2 && amg.block_size != 3)
       fail("solve: coordinates need a block_size of 2 or 3, not {}. Give a near_null_space instead", amg.block_size);
@@ -93,6 +94,16 @@ class Attempts {
         Vector<RealOf<Scalar>, Device>(coordinates.layout(), coordinates.values(), matrix_.context().pooled()),
         amg.block_size);
     return amg;
+  }
+
+  /// What multigrid must keep on its coarse levels; nothing if the constants that it keeps anyway are all of that.
+  [[nodiscard]] MultiVector<Scalar, Device> null_space_and_constants() const {
+    if (options_.null_space.empty()) return {};
+    const Context<Device> context = matrix_.context().pooled();
+    MultiVector<Scalar, Device> modes = component_constants<Scalar>(matrix_.row_layout(), options_.block_size, context);
+    for (const V& vector : options_.null_space) modes.push_back(vector);
+    modes = NullSpace<Scalar, Device>(modes, matrix_.row_layout(), context).basis();
+    return modes.count() > options_.block_size ? modes : MultiVector<Scalar, Device>();
   }
 
   template <class Preconditioner>

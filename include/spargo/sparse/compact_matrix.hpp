@@ -64,12 +64,13 @@ class CompactMatrix {
     if (!is_sliced_) keep(A);
   }
 
-  /// Calls `fill(writer)`, which is to store every row from a kernel.
+  /// Calls `fill(writer)`, which is to store every row from a kernel. `pattern` equals the first, and may replace it.
   template <class Fill>
-  void write(const Fill& fill) const {
+  void write(const Pattern<Device, Index, Offset>& pattern, const Fill& fill) {
     if constexpr (has_slices) {
       if (is_sliced_) return fill(sliced_.writer());
     }
+    crs_.follow(pattern);
     fill(CrsWriter<Scalar>{crs_.values().data()});
   }
 

@@ -103,11 +103,20 @@ class CrsMatrix {
   [[nodiscard]] const Array<Index, Device>& indices() const { return pattern_.indices; }
   [[nodiscard]] const Array<Scalar, Device>& values() const { return values_; }
 
-  /// The same matrix, with its kernels and whatever is derived from it on another context.
+  /// The same matrix, with its kernels and whatever is derived from it on another context. On several ranks
+  /// that must have the same execution space instance, because the exchange of ghosts stays there.
   [[nodiscard]] CrsMatrix on(const Context<Device>& context) const {
+    if (halo().communicates() && !(context.space() == pattern_.context.space()))
+      fail("a matrix on several ranks cannot move to another execution space instance; build it there");
     CrsMatrix copy = *this;
     copy.pattern_.context = context;
     return copy;
+  }
+
+  /// From now on reads the indices of an equal pattern, so that the memory of the present ones may go.
+  void follow(const pattern_type& equal) {
+    pattern_.offsets = equal.offsets;
+    pattern_.indices = equal.indices;
   }
 
   /// y = A x.

@@ -76,7 +76,8 @@ class Overlap {
       : halo_(pattern.columns), tiles_(divide_up(pattern.local_rows(), tile_rows)) {
     if (!halo_.communicates()) return;
     split_ = split_tiles(pattern, tile_rows);
-    extended_ = Array<T, Device>(pattern.context.pooled(), "spargo::ghosts", halo_.size());
+    // Padding multiplies any element by zero, so none may be a NaN.
+    extended_ = filled(pattern.context.pooled(), "spargo::ghosts", halo_.size(), T{});
     halo_.forest().template prepare_broadcast<T>();
   }
 

@@ -36,7 +36,7 @@ struct RowSummary {
 namespace detail {
 
 struct RowTotals {
-  enum Sum { skew, off_diagonal, exponents, coupled_rows, sum_count };
+  enum Sum { skew, off_diagonal, exponents, coupled_rows, excess, sum_count };
   enum Max {
     non_finite,
     zero_diagonal,
@@ -114,11 +114,12 @@ RowTotals scan_rows(const Matrix& A, const Summary& summary) {
 
         const double earliness = rows - static_cast<double>(map.first + i);
         const double exponent = static_cast<int>(Kokkos::bit_cast<std::uint64_t>(norm) >> 52) - 1023;
-        return RowTotals{{{skew + skew_term(map.first + i, map.first + i, diagonal - Kokkos::real(diagonal)), weight,
-                           is_isolated ? 0 : exponent, is_isolated ? 0.0 : 1.0}},
-                         {Kokkos::isfinite(norm) ? 0 : earliness, pivot == 0 ? earliness : 0, Kokkos::real(diagonal),
-                          -Kokkos::real(diagonal), magnitude(diagonal + others) * inverse, weight * inverse,
-                          is_isolated ? 0 : norm, is_isolated ? 0 : inverse, norm, inverse}};
+        return RowTotals{
+            {{skew + skew_term(map.first + i, map.first + i, diagonal - Kokkos::real(diagonal)), weight,
+              is_isolated ? 0 : exponent, is_isolated ? 0.0 : 1.0, Kokkos::real(diagonal + others) * inverse}},
+            {Kokkos::isfinite(norm) ? 0 : earliness, pivot == 0 ? earliness : 0, Kokkos::real(diagonal),
+             -Kokkos::real(diagonal), magnitude(diagonal + others) * inverse, weight * inverse, is_isolated ? 0 : norm,
+             is_isolated ? 0 : inverse, norm, inverse}};
       });
 }
 
@@ -147,7 +148,8 @@ RowSummary<typename Matrix::scalar_type, typename Matrix::device_type> summarize
                     .is_hermitian = std::abs(sums[Totals::skew]) <=
                                     std::max(1e-9, 4 * epsilon<Scalar>) * sums[Totals::off_diagonal] / std::sqrt(rows),
                     .has_one_sign = totals.largest[Totals::positive] == 0 || totals.largest[Totals::negative] == 0,
-                    .has_zero_row_sums = A.rows() > 0 && totals.largest[Totals::row_sum] <= 16 * epsilon<Scalar>,
+                    .has_zero_row_sums = A.rows() > 0 && totals.largest[Totals::row_sum] <= 16 * epsilon<Scalar> &&
+                                         std::abs(sums[Totals::excess]) <= 2 * epsilon<Scalar> * rows,
                     .dominance = share < 1 ? share / (1 - share) : std::numeric_limits<double>::infinity(),
                     .typical_norm = std::exp2(std::round(sums[Totals::exponents] / rows)),
                     .contrast = std::max(1.0, totals.largest[Totals::norm] * totals.largest[Totals::inverse_norm])};

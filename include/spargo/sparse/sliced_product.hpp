@@ -32,6 +32,9 @@ KOKKOS_FORCEINLINE_FUNCTION Stored to_stored(Scalar value) {
 /// any; a CPU thread takes all lanes, in loops of fixed length that become vector instructions.
 template <class Sum, class Scalar, class Stored, int Block, int Height, int Lanes, int Batch, class Epilogue>
 struct SlicedProduct {
+  /// The rows of a block that one thread takes. Levels with large blocks have too few of them to fill a GPU.
+  static constexpr int share = Lanes == 1 && Block > 4 ? 1 : Block;
+  static constexpr int threads_per_slice = Height / Lanes * (Block / share);
   static constexpr bool loads_ahead = Lanes == 1 || Block == 1;  ///< a CPU has no registers for a strip of blocks
   SliceArrays<Height> slices;
   const Stored* values;
@@ -41,32 +44,33 @@ struct SlicedProduct {
   Epilogue epilogue;
 
   KOKKOS_FORCEINLINE_FUNCTION Sum operator()(int thread) const {
-    const int slice = tiles[thread / (Height / Lanes)];
+    const int slice = tiles[thread / threads_per_slice];
     const int first_lane = thread % (Height / Lanes) * Lanes;
+    const int top = thread % threads_per_slice / (Height / Lanes) * share;
     const int first = slice * Height + first_lane;
-    if (first < block_rows) announce_row(epilogue, first * Block);
-    Scalar sums[Block][Lanes] = {};
+    if (first < block_rows) announce_row(epilogue, first * Block + top);
+    Scalar sums[share][Lanes] = {};
     if (slices.wide_strips[slice + 1] > slices.wide_strips[slice]) {
-      add_strips<true>(slice, first_lane, sums);
+      add_strips<true>(slice, first_lane, top, sums);
     } else {
-      add_strips<false>(slice, first_lane, sums);
+      add_strips<false>(slice, first_lane, top, sums);
     }
-    return first + Lanes <= block_rows ? finish(first, Lanes, sums)
-                                       : finish(first, Lanes == 1 ? 0 : block_rows - first, sums);
+    return first + Lanes <= block_rows ? finish(first, top, Lanes, sums)
+                                       : finish(first, top, Lanes == 1 ? 0 : block_rows - first, sums);
   }
 
   template <bool IsWide>
-  KOKKOS_FORCEINLINE_FUNCTION void add_strips(int slice, int first_lane, Scalar (&sums)[Block][Lanes]) const {
+  KOKKOS_FORCEINLINE_FUNCTION void add_strips(int slice, int first_lane, int top, Scalar (&sums)[share][Lanes]) const {
     const std::int64_t strip = slices.strips[slice];
     const int* base = slices.bases + strip;
     const std::uint16_t* low = slices.low + strip * Height + first_lane;
     const std::uint16_t* high =
         IsWide ? slices.high + std::int64_t{slices.wide_strips[slice]} * Height + first_lane : low;
-    const Stored* value = values + strip * Height * Block * Block + first_lane;
+    const Stored* value = values + (strip * Block + top) * Block * Height + first_lane;
     for (int left = slices.strips[slice + 1] - static_cast<int>(strip); left > 0; left -= Batch) {
       int bases[Batch];
       unsigned distances[Batch][Lanes];
-      Stored entries[Batch][Block * Block][Lanes];
+      Stored entries[Batch][share * Block][Lanes];
       prefetch(low);
       SPARGO_UNROLL
       for (int b = 0; b < Batch; ++b) {
@@ -76,7 +80,7 @@ struct SlicedProduct {
           const int at = b * Height + lane;
           distances[b][lane] = exists ? low[at] + (IsWide ? high[at] << 16 : 0) : 0;
         }
-        for (int e = 0; e < Block * Block && loads_ahead; ++e) {
+        for (int e = 0; e < share * Block && loads_ahead; ++e) {
           const Stored* strip_values = value + (b * Block * Block + e) * Height;
           for (int lane = 0; lane < Lanes; lane += 64 / sizeof(Stored)) prefetch(strip_values + lane);
           for (int lane = 0; lane < Lanes; ++lane) entries[b][e][lane] = exists ? strip_values[lane] : Stored(0);
@@ -100,9 +104,9 @@ struct SlicedProduct {
 
   /// One row of the blocks at a time, because a compiler vectorises only over inner loops that it has unrolled.
   KOKKOS_FORCEINLINE_FUNCTION static void add_blocks(const Stored* entries, const Scalar (&operands)[Block][Lanes],
-                                                     Scalar (&sums)[Block][Lanes]) {
+                                                     Scalar (&sums)[share][Lanes]) {
     SPARGO_UNROLL
-    for (int r = 0; r < Block; ++r, entries += Block * Lanes) {
+    for (int r = 0; r < share; ++r, entries += Block * Lanes) {
       for (int e = 0; e < Block * Lanes && !loads_ahead; e += 64 / sizeof(Stored)) prefetch<4096>(entries + e);
       SPARGO_LANES
       for (int lane = 0; lane < Lanes; ++lane) {
@@ -113,12 +117,12 @@ struct SlicedProduct {
     }
   }
 
-  KOKKOS_FORCEINLINE_FUNCTION Sum finish(int first, int lanes, const Scalar (&sums)[Block][Lanes]) const {
+  KOKKOS_FORCEINLINE_FUNCTION Sum finish(int first, int top, int lanes, const Scalar (&sums)[share][Lanes]) const {
     Sum total{};
     SPARGO_INDEPENDENT
     for (int lane = 0; lane < lanes; ++lane) {
-      for (int r = 0; r < Block; ++r)
-        add_result(total, epilogue, (first + lane) * Block + r, sums[r][lane] * float{stored_unit<Stored>});
+      for (int r = 0; r < share; ++r)
+        add_result(total, epilogue, (first + lane) * Block + top + r, sums[r][lane] * float{stored_unit<Stored>});
     }
     return total;
   }
@@ -129,12 +133,15 @@ Sum sliced_product(const Context<Device>& context, const char* label, const Slic
                    const Stored* values, int block_rows, Tiles tiles, const Scalar* x, const Epilogue& epilogue) {
   constexpr int height = slice_height<Device>;
   constexpr int lanes = is_gpu<Device> ? 1 : height;
-  constexpr int batch = !is_gpu<Device> ? 1 : Block == 1 ? 8 : Block == 2 ? 2 : 1;
+  constexpr int batch = !is_gpu<Device> ? 1
+                        : Block == 1    ? 8
+                        : Block > 4     ? 4
+                                        : std::clamp<int>(72 / (Block * Block * sizeof(Stored)), 1, 3);
   const SlicedProduct<Sum, Scalar, Stored, Block, height, lanes, batch, Epilogue> kernel{
       slices.arrays(), values, x, block_rows, tiles, epilogue};
   const auto entries_per_slice =
       static_cast<int>(slices.low.size() / std::max<std::int64_t>(1, slices.strips.size() - 1));
-  return reduce<Sum>(context, label, tiles.count * (height / lanes), kernel,
+  return reduce<Sum>(context, label, tiles.count * kernel.threads_per_slice, kernel,
                      height + entries_per_slice * Block * Block);
 }
 
