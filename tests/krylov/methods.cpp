@@ -129,6 +129,12 @@ TEST_CASE("Sliced storage has the same stopping rule as the matrix that it copie
   CHECK(relative_error(x, std::vector<double>(20, 1)) < 1e-6);
 }
 
+TEST_CASE("An update that cannot reach the preconditioner is refused", "[ranks]") {
+  const auto A = on_device(laplacian_1d(20));
+  const SlicedMatrix sliced(A);
+  CHECK_THROWS_WITH(Cg(sliced, Jacobi(A)).update(sliced), ContainsSubstring("Jacobi cannot be updated"));
+}
+
 TEST_CASE("An operator that throws on one rank fails the solve on all", "[ranks]") {
   using V = Vector<double>;
   const auto A = on_device(laplacian_1d(40));

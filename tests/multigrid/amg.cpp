@@ -136,6 +136,31 @@ TEST_CASE("An update follows new values, reuses its memory and refuses a new pat
   CHECK_THROWS_WITH(amg.update(on_device(values)), ContainsSubstring("pattern"));
 }
 
+TEST_CASE("After an update the first matrix is no longer read", "[ranks]") {
+  const HostMatrix<> values = islands(40, 1e9);  // whose levels share the indices of the matrix
+  const Matrix first = on_device(values);
+  const Matrix second = on_device(values);
+  const V b = on_device(random_vector(values.size()), first.row_layout());
+  const V before(b.layout());
+  const V after(b.layout());
+  Amg amg(first);
+  amg.apply(b, before);
+  amg.update(second);
+  fill(first.context(), first.indices(), 0);
+  amg.apply(b, after);
+  CHECK(relative_error(whole(after), whole(before)) < 1e-4);
+}
+
+TEST_CASE("An update that ends the symmetry works as a new set-up does", "[ranks]") {
+  Amg amg(on_device(convection_2d(48, 0)));
+  const auto updated = [&](const Matrix& A, const V& b, const V& x) {
+    amg.update(A);
+    return with_amg(A, b, x, amg);
+  };
+  const auto fresh = [](const Matrix& A, const V& b, const V& x) { return with_amg(A, b, x, Amg(A)); };
+  CHECK(iterations_to_solve(convection_2d(48, 10), updated) == iterations_to_solve(convection_2d(48, 10), fresh));
+}
+
 TEST_CASE("The cycle is a symmetric map at any scale of its input", "[ranks]") {
   const Matrix A = on_device(laplacian_2d(40));
   const Amg amg(A, spread_out);

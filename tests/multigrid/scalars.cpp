@@ -18,6 +18,14 @@ TEST_CASE("Multigrid works in single precision, with 64-bit indices", "[ranks]")
   CHECK(relative_residual(A, b, whole(x)) <= 1.01e-4);
 }
 
+TEST_CASE("A small shift in single precision is not taken for a null space", "[ranks]") {
+  HostMatrix<float> A = laplacian_1d<float>(100);
+  A(0, 0) = A(99, 99) = 1;
+  CHECK(summarize(on_device(A)).traits.has_zero_row_sums);
+  for (int i = 0; i < 100; ++i) A(i, i) += 0x1p-18F;
+  CHECK(!summarize(on_device(A)).traits.has_zero_row_sums);
+}
+
 TEST_CASE("Multigrid works on complex matrices", "[ranks]") {
   HostMatrix<Complex> A = laplacian_2d<Complex>(50);
   for (int i = 0; i < A.size(); ++i) A(i, i) += Complex(0, 0.05);

@@ -100,6 +100,27 @@ TEST_CASE("Badly scaled rows give the answer of the unscaled system", "[ranks]")
   CHECK((!result.converged() || relative_error(x, expected) < 1e-5));
 }
 
+TEST_CASE("Multigrid tells badly scaled rows from large coefficients", "[ranks]") {
+  const Chosen solver{Method::automatic, Preconditioning::automatic};
+  for (HostMatrix<> A : {laplacian_1d(2000), laplacian_2d(50)}) {
+    for (int i = 0; i < A.size(); i += 2) A.scale_row(i, 1e-10);
+    const auto [result, x] = solved(A, A * constant(A.size(), 1), solver);
+    CHECK(result.converged());
+    CHECK(result.iterations <= 25);
+    CHECK(relative_error(x, constant(A.size(), 1)) < 1e-4);
+  }
+  HostMatrix<> flow = islands(56, 1e6);
+  for (int i = 1; i < flow.size(); ++i) {
+    flow(i, i) += 0.1;
+    flow(i, i - 1) -= i % 55 > 0 ? 0.1 : 0;
+  }
+  CHECK(iterations_to_solve(flow, solver) <= 25);
+}
+
+TEST_CASE("A norm that overflows is refused", "[ranks]") {
+  CHECK_THROWS_WITH(solved(laplacian_2d(3), constant(9, 1e308), any_solver()), ContainsSubstring("overflows"));
+}
+
 TEST_CASE("Nothing to do takes no steps", "[ranks]") {
   const Chosen solver = any_solver();
   const HostMatrix<> A = laplacian_1d(100);

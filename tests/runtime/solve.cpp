@@ -77,6 +77,20 @@ TEST_CASE("A null space that the user names is kept out of x, and out of b", "[r
   }
 }
 
+TEST_CASE("Naming the null space of a floating island costs the rest nothing", "[ranks]") {
+  HostMatrix<> A = laplacian_2d(40);
+  const HostMatrix<> island = floating(laplacian_2d(10));
+  A.rows.resize(A.columns = 1700);
+  std::vector<double> indicator(1700);
+  for (int i = 0; i < 100; ++i) {
+    indicator[1600 + i] = 1;
+    for (const auto& [j, value] : island.rows[i]) A(1600 + i, 1600 + j) = value;
+  }
+  SolveOptions<double> options;
+  options.null_space.push_back(on_device(indicator, spread(1700)));
+  CHECK(automatically(A, options).iterations <= 20);
+}
+
 TEST_CASE("solve keeps to its limit and reports every iteration", "[ranks]") {
   int calls = 0;
   const SolveResult result =

@@ -105,7 +105,7 @@ class LineLevel final : public MatrixLevel<Matrix, Scalar> {
     });
     const bool may_round = scaling.may_round && A.communicator().min(pivots.softness.value) > least_rounded_softness;
     if (std::exchange(may_round_, may_round) != may_round) matrix_ = {A.pattern(), may_round};
-    matrix_.write([&](const auto& writer) {
+    matrix_.write(A.pattern(), [&](const auto& writer) {
       store_scaled_rows(A, norms.data(), scaling.unit, writer, diagonal_.data(), row_norm_.data(),
                         this->row_scale.data());
     });
