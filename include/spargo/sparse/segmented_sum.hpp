@@ -110,18 +110,16 @@ struct StreamedSum : StreamShape {
   }
 };
 
-/// Rows are too short for vector instructions to pay, and the exit in the middle keeps compilers from trying. Two sums
-/// halve the chain of additions.
+/// Rows are too short for vector instructions to pay, and the exit in the middle keeps compilers from trying.
 template <class Value, class Offset, class Term>
 inline Value sum_on_host(Offset k, Offset end, const Term& term) {
-  Value even{};
-  Value odd{};
+  Value sum{};
   while (k < end) {
-    even += term(k++);
+    sum += term(k++);
     if (k == end) break;
-    odd += term(k++);
+    sum += term(k++);
   }
-  return even + odd;
+  return sum;
 }
 
 /// Calls `epilogue(i, sum of term(k) over segment i)` for the segments of `tiles`, and adds up what it returns.
