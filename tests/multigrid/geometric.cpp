@@ -1,6 +1,7 @@
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>
 #include <spargo/krylov/cg.hpp>
+#include <spargo/krylov/gmres.hpp>
 #include <spargo/multigrid/geometric.hpp>
 #include <support/grid_laplacian.hpp>
 #include <support/host_matrix.hpp>
@@ -77,6 +78,25 @@ TEST_CASE("Geometric multigrid solves a singular problem with insulated walls", 
   const Matrix A = laplacian(grid);
   CHECK(iterations(grid, A, geometric_multigrid(grid, A)) <= 10);
   CHECK(iterations(grid, A, rediscretized_multigrid(grid, A, laplacian)) <= 10);
+}
+
+TEST_CASE("Geometric multigrid takes identity rows beside a stencil of any scale") {
+  const int side = GENERATE(33, 34);
+  const double factor = GENERATE(1.0, 4096.0);
+  const double mass = GENERATE(0.0, 100.0);  // which makes every row dominant
+  CAPTURE(side, factor, mass);
+  test::HostMatrix<> host = test::laplacian_2d(side);
+  for (int i = 0; i < host.size(); ++i) {
+    host(i, i) += mass;
+    host.scale_row(i, factor);
+    if (i % side % (side - 1) == 0 || i / side % (side - 1) == 0) host.rows[i] = {{i, 1.0}};
+  }
+  const Grid grid({side, side});
+  const Matrix A = test::on_device(host, grid.layout(), grid.layout());
+  const Vector b = test::on_device(host * test::random_vector(host.size()), grid.layout());
+  CHECK(spargo::Fgmres(A, geometric_multigrid(grid, A), {.max_iterations = 15})
+            .solve(b, Vector(grid.layout()))
+            .converged());
 }
 
 TEST_CASE("Aggregation goes on where one point has too many unknowns to invert", "[ranks]") {

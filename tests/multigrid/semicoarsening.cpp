@@ -46,6 +46,18 @@ test::HostMatrix<> layered_differences(int columns, int height, NodeOrder order)
   return A;
 }
 
+/// Springs in series that nothing holds, with random stiffnesses from 0.3 to 1.7.
+test::HostMatrix<> floating_chain(int nodes, int seed) {
+  test::HostMatrix<> A(nodes);
+  for (int i = 1; i < nodes; ++i) {
+    const double stiffness = 1 + 0.7 * test::random_number(seed, i);
+    A(i, i - 1) = A(i - 1, i) = -stiffness;
+    A(i, i) += stiffness;
+    A(i - 1, i - 1) += stiffness;
+  }
+  return A;
+}
+
 }  // namespace
 
 TEST_CASE("Amg solves icesheet in 15 iterations by default, on any number of ranks", "[ranks]") {
@@ -132,6 +144,32 @@ TEST_CASE("A sheet that floats everywhere is solved if its load sums to zero", "
   const Amg amg(A);
   CHECK(line_levels(amg) == 1);
   CHECK(Cg(A, amg, {.max_iterations = 15}).solve(b, Vector<double>(A.row_layout())).converged());
+}
+
+TEST_CASE("A tall floating column of uneven springs is solved") {
+  const auto chain = floating_chain(200, GENERATE(1, 2, 3, 4));
+  const Matrix A = test::on_device(chain);
+  const auto b = test::on_device(chain * test::random_vector(chain.size()), A.row_layout());
+  const Amg amg(A);
+  CHECK(line_levels(amg) == 1);
+  CHECK(Cg(A, amg, {.max_iterations = 15}).solve(b, Vector<double>(A.row_layout())).converged());
+}
+
+TEST_CASE("Fourth-order differences along the columns leave the smoother definite", "[ranks]") {
+  constexpr int height = 40;
+  const double across = GENERATE(0.12, 0.012);
+  test::HostMatrix<> wide(60 * height);
+  for (int i = 0; i < wide.size(); ++i) {
+    wide(i, i) = 30 + 2 * across;
+    if (i % height > 0) wide(i, i - 1) = wide(i - 1, i) = -16;
+    if (i % height > 1) wide(i, i - 2) = wide(i - 2, i) = 1;
+    if (i >= height) wide(i, i - height) = wide(i - height, i) = -across;
+  }
+  const Layout rows = test::spread(wide.size(), height);
+  const Matrix A = test::on_device(wide, rows, rows);
+  const Amg amg(A);
+  CHECK(line_levels(amg) >= 1);
+  CHECK(iterations(A, amg) <= 25);
 }
 
 TEST_CASE("The smoother adapts to columns that overlap more than linear elements do", "[ranks]") {

@@ -54,6 +54,18 @@ spargo::SolveResult solved(const gallery::Problem<>& problem, const Options& opt
   return Cg(problem.A, Amg(problem.A, options), {.rtol = rtol, .max_iterations = 200}).solve(problem.b, x);
 }
 
+/// Adds a piece that no bar joins to the rest.
+Truss beside(Truss truss, const Truss& piece) {
+  const int first = truss.A.size();
+  for (const auto& row : piece.A.rows) {
+    truss.A.rows.emplace_back();
+    for (const auto& [j, value] : row) truss.A.rows.back()[first + j] = value;
+  }
+  truss.A.columns = truss.A.size();
+  for (const double coordinate : piece.coordinates) truss.coordinates.push_back(coordinate + 30.3);
+  return truss;
+}
+
 /// A constant in each component, and then random vectors.
 Modes some_modes(const Layout& layout, int block_size, int width) {
   Modes modes;
@@ -119,6 +131,40 @@ TEST_CASE("trusses converge with kept, partly fixed and penalised rows, at any s
     for (double& coordinate : truss.coordinates) coordinate += 1e9;
   }
   CHECK(iterations(truss.A, with_modes(truss)) <= plain + 2);
+}
+
+TEST_CASE("a detached piece under a balanced load does no harm", "[multigrid][ranks]") {
+  const int side = GENERATE(2, 3, 7);
+  const Truss truss = GENERATE(false, true) ? beside(Truss(2, {24, 24, 1}).clamp(), Truss(2, {2 * side, 2 * side, 1}))
+                                            : beside(Truss(3, {8, 8, 8}).clamp(), Truss(3, {side, side, side}));
+  CAPTURE(side, truss.dimension);
+  CHECK(iterations(truss.A, with_modes(truss)) <= 16);
+  CHECK(iterations(truss.A, {.block_size = truss.dimension}) <= 40);
+}
+
+TEST_CASE("smoothers and bottom solvers of the user's take levels with dropped modes", "[multigrid][ranks]") {
+  Truss bar(3, {2, 1, 1});  // which cannot turn about itself
+  for (int i = 0; i < bar.A.size(); ++i) bar.A(i, i) += 0.01;
+  Truss truss = beside(Truss(3, {8, 8, 8}).clamp(), bar);
+  truss.A.scale(GENERATE(1.0, -1e6));
+  Options options = with_modes(truss);
+  options.coarsest_rows = 12;
+  options.bottom_rows = 1000;
+  SECTION("smoother") {
+    options.smoother = [](const Matrix& level) { return spargo::Chebyshev(level); };
+  }
+  SECTION("bottom") {
+    options.bottom = [](const Matrix& level) { return Amg(level, {.coarsest_rows = 1000}); };
+  }
+  CHECK(iterations(truss.A, options) <= 20);
+}
+
+TEST_CASE("damping smooths the prolongator of a system, and 0 leaves plain aggregation", "[multigrid][ranks]") {
+  const Truss truss = Truss(3, {12, 8, 8}).clamp();
+  Options options = GENERATE(false, true) ? with_modes(truss) : Options{.block_size = 3};
+  const int smoothed = iterations(truss.A, options);
+  options.damping = 0;
+  CHECK(iterations(truss.A, options) > smoothed);
 }
 
 TEST_CASE("a near null space may have any width, and aggregates any size", "[multigrid][ranks]") {

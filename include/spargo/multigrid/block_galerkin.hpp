@@ -1,8 +1,10 @@
 #pragma once
 
 #include <Kokkos_Core.hpp>
+#include <memory>
 #include <spargo/multigrid/galerkin.hpp>
 #include <spargo/sparse/block_product.hpp>
+#include <utility>
 
 namespace spargo::detail {
 
@@ -107,6 +109,54 @@ class BlockGalerkinProduct final : public CoarseOperator<Matrix, Transfer> {
   Transfer local_r_;
   Fold fold_;
   Matrix coarse_;
+};
+
+/// Empties the rows whose diagonal entry is less than their `noise`.
+template <class Matrix>
+void clear_noisy_rows(const Matrix& A, const double* noise) {
+  using Scalar = typename Matrix::scalar_type;
+  Scalar* value = A.values().data();
+  for_each_row(
+      A, "spargo::galerkin::clear_noise", KOKKOS_LAMBDA(int i, const RowOf<Matrix>& row) {
+        double diagonal = 0;
+        for (int k = 0; k < row.length; ++k) diagonal += row.column(k) == i ? magnitude(row.values[k]) : 0;
+        for (int k = 0; k < row.length && diagonal < noise[i]; ++k) value[row.start + k] = 0;
+      });
+}
+
+/// The product with a prolongator whose modes are rounded. A mode of a floating piece has no energy but that of its
+/// rounding error, which must not be inverted, so its row is emptied. Only the sum over all ranks shows it. Collective.
+template <class Matrix, class Transfer>
+class DenoisedProduct final : public CoarseOperator<Matrix, Transfer> {
+  using Scalar = typename Matrix::scalar_type;
+  using Norms = Array<Scalar, typename Matrix::device_type>;
+
+ public:
+  DenoisedProduct(std::unique_ptr<CoarseOperator<Matrix, Transfer>> product, const Norms& l1_diagonal)
+      : product_(std::move(product)), restriction_(product_->restriction()) {
+    denoise(l1_diagonal);
+  }
+
+  [[nodiscard]] const Matrix& coarse() const override { return product_->coarse(); }
+  [[nodiscard]] Transfer restriction() const override { return restriction_; }
+
+  void update(const Matrix& A, const Norms& l1_diagonal) override {
+    product_->update(A, l1_diagonal);
+    denoise(l1_diagonal);
+  }
+
+ private:
+  void denoise(const Norms& l1_diagonal) const {
+    constexpr double rounding = epsilon<typename Transfer::scalar_type>;
+    const Norms norms(restriction_.context().pooled(), "spargo::galerkin::norms", restriction_.halo().size());
+    copy(restriction_.context(), l1_diagonal, norms.slice(0, l1_diagonal.size()));
+    restriction_.halo().exchange(norms);
+    const auto noise = galerkin_bounds(restriction_, norms.data(), rounding * rounding + 4 * epsilon<Scalar>);
+    clear_noisy_rows(product_->coarse(), noise.data());
+  }
+
+  std::unique_ptr<CoarseOperator<Matrix, Transfer>> product_;
+  Transfer restriction_;
 };
 
 }  // namespace spargo::detail

@@ -25,11 +25,12 @@ void store_blocks(const Context<Device>& context, const Array<Value, Device>& bl
       context, "spargo::multigrid::store_blocks", static_cast<int>(blocks.size() / size),
       KOKKOS_LAMBDA(int i) {
         Value* row = block + std::int64_t{i} * size;
-        const bool is_active = row[i % size] != Value(0);
-        const bool is_penalty = magnitude(l1_diagonal[i]) >= 1e25 * unit;  // which has no residual to pass on
-        row_scale[i] = is_active ? unit / Value(l1_diagonal[i]) : Value(0);
+        const int own = i % size;
+        const auto is_active = [&](int c) { return row[(c - own) * size + c] != Value(0); };
+        const bool is_penalty = is_penalty_row(magnitude(l1_diagonal[i]), unit);
+        row_scale[i] = is_active(own) ? unit / Value(l1_diagonal[i]) : Value(0);
         for (int c = 0; c < size; ++c) {
-          if (!is_active) row[c] = 0;
+          if (c != own && !(is_active(own) && is_active(c))) row[c] = 0;
           diagonal[row + c - block] = Scalar(is_penalty ? Value(0) : row[c] / unit);
         }
       },

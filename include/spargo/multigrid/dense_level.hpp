@@ -18,6 +18,7 @@ struct InvertDense {
   int n;
   double unit;
   double smallest_pivot;  ///< of the rows scaled to norm 1
+  double least_energy;    ///< of a vector of norm 1 under those rows; less is rounding error
   Value* work;
   Value* inverse;  ///< by columns
 
@@ -31,16 +32,21 @@ struct InvertDense {
     for (int e = team.rank(); e < n * n; e += team.size()) work[e] = inverse[e] = 0;
     team.barrier();
     for (int i = team.rank(); i < n; i += team.size()) {
-      is_used[i] = 0;
       for (int k = 0; k < rows[i].length; ++k)
         work[i * n + rows[i].column(k)] += Value(rows[i].values[k]) * row_scale(i);
+      is_used[i] = work[i * n + i] == Value(0) ? 1 : 0;
+    }
+    team.barrier();
+    // An unknown without energy has nothing but rounding errors in its row and column, and stays zero.
+    for (int e = team.rank(); e < n * n; e += team.size()) {
+      if (is_used[e / n] != 0 || is_used[e % n] != 0) work[e] = 0;
     }
 
     for (int c = 0; c < n; ++c) {
       team.barrier();
       for (int i = team.rank(); i < n; i += team.size()) pivot_column[i] = work[i * n + c];
       team.barrier();
-      const int p = is_used[c] == 0 && magnitude(pivot_column[c]) > 0.05 ? c : best_pivot(pivot_column, is_used);
+      const int p = is_used[c] == 0 && magnitude(pivot_column[c]) > 0.05 ? c : best_pivot(c, pivot_column, is_used);
       if (team.rank() == 0) row_of[c] = p;
       if (p < 0) continue;
       const Value reciprocal = Value(1) / pivot_column[p];
@@ -67,9 +73,22 @@ struct InvertDense {
   [[nodiscard]] KOKKOS_FUNCTION Value row_scale(int i) const {
     return l1_diagonal[i] == Scalar(0) ? Value(0) : Value(1) / Value(l1_diagonal[i]);
   }
-  [[nodiscard]] KOKKOS_FUNCTION int best_pivot(const Value* column, const int* is_used) const {
+  /// A pivot is the energy of a vector that is 1 at c, and has `column` at the unknowns that are eliminated. Its noise
+  /// grows with that vector, here measured so that the scale of neither the rows nor the unknowns overstates it.
+  [[nodiscard]] KOKKOS_FUNCTION double pivot_noise(int c, const Value* column, const int* is_used) const {
+    double plain = 0;
+    double weighted = 0;
+    for (int i = 0; i < n; ++i) {
+      const double square = is_used[i] != 0 ? squared_magnitude(column[i]) : 0;
+      plain += square;
+      weighted += square * magnitude(l1_diagonal[i]);
+    }
+    return least_energy * Kokkos::min(plain, weighted * magnitude(row_scale(c)));
+  }
+  [[nodiscard]] KOKKOS_FUNCTION int best_pivot(int c, const Value* column, const int* is_used) const {
+    const double threshold = Kokkos::max(smallest_pivot, pivot_noise(c, column, is_used));
     int best = -1;
-    double largest = smallest_pivot * smallest_pivot;
+    double largest = threshold * threshold;
     for (int i = 0; i < n; ++i) {
       if (is_used[i] == 0 && squared_magnitude(column[i]) > largest) largest = squared_magnitude(column[best = i]);
     }
@@ -118,12 +137,14 @@ class DenseLevel final : public MatrixLevel<Matrix, Scalar> {
 
   void update(const Matrix& A, const typename Base::Summary& summary, const LevelScaling& scaling) override {
     // The zero pivot of a singular matrix arrives with the rounding errors of all the levels above.
-    const double smallest_pivot =
-        (scaling.is_singular ? 1e4 : 1) * std::pow(epsilon<typename Matrix::scalar_type>, 0.85);
+    const double noise = std::pow(epsilon<typename Matrix::scalar_type>, 0.85);
+    const double smallest_pivot = (scaling.is_singular ? 1e4 : 1) * noise;
+    // Prolongators are rounded to `Scalar`, which gives rigid motions some energy.
+    const double least_energy = std::max(noise, 32 * epsilon<Scalar> * epsilon<Scalar>);
     const Storage work(A.context(), "spargo::elimination", inverse_.size());
     invert_dense(A,
                  InvertDense<Matrix>{rows_of(A), summary.l1_diagonal.data(), A.local_rows(), scaling.unit,
-                                     std::min(smallest_pivot, 1e-4), work.data(), inverse_.data()},
+                                     std::min(smallest_pivot, 1e-4), least_energy, work.data(), inverse_.data()},
                  this->row_scale.data());
   }
 

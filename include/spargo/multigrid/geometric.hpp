@@ -1,11 +1,13 @@
 #pragma once
 
+#include <Kokkos_Core.hpp>
 #include <algorithm>
 #include <memory>
 #include <optional>
 #include <spargo/multigrid/amg.hpp>
 #include <spargo/multigrid/grid_interpolation.hpp>
 #include <spargo/multigrid/multigrid.hpp>
+#include <spargo/multigrid/nodal_aggregation.hpp>
 #include <type_traits>
 #include <utility>
 
@@ -14,6 +16,16 @@ namespace detail {
 
 /// The degree of the smoothers unless the options have one.
 inline constexpr int geometric_degree = 2;
+
+/// Keeps coarse corrections away from the unknowns that `coupling` shows to be fixed.
+template <class Transfer, class Real>
+void clear_fixed_rows(const Transfer& P, const Real* coupling) {
+  typename Transfer::scalar_type* value = P.values().data();
+  for_each_row(
+      P, "spargo::prolongator::clear_fixed", KOKKOS_LAMBDA(int i, const RowOf<Transfer>& row) {
+        for (int k = 0; k < row.length && is_fixed(coupling, i); ++k) value[row.start + k] = 0;
+      });
+}
 
 /// Halves a structured grid until one point is left.
 template <class Matrix, class CycleScalar>
@@ -28,12 +40,16 @@ class GridCoarsening final : public Coarsening<Matrix, CycleScalar> {
 
   std::optional<Step> next(const Matrix& A, const typename Base::Summary& summary) override {
     if (A.rows() == grid_.unknowns()) return std::nullopt;
+    const bool is_finest = !smoother_;
     // Rounding may hide the symmetry of a coarse matrix, so the finest decides.
-    if (!smoother_)
+    if (is_finest)
       smoother_ = summary.traits.is_hermitian ? Polynomial::chebyshev(degree_) : Polynomial::jacobi(degree_);
     const Grid fine = std::exchange(grid_, grid_.coarsened(least_rows_per_rank_));
+    const auto P = interpolation<typename Step::Transfer>(fine, grid_, A.context());
+    // If all rows are dominant, none stands out as fixed, and an update may yet need the coarse levels.
+    if (is_finest && summary.traits.dominance > isolating_dominance) clear_fixed_rows(P, summary.coupling.data());
     return Step{.level = std::make_shared<PolynomialLevel<Matrix, CycleScalar>>(A, *smoother_),
-                .prolongator = interpolation<typename Step::Transfer>(fine, grid_, A.context()),
+                .prolongator = P,
                 .is_fixed_point = true};
   }
 

@@ -6,6 +6,7 @@
 #include <numbers>
 #include <optional>
 #include <spargo/multigrid/polynomial_level.hpp>
+#include <spargo/precond/chebyshev.hpp>
 #include <spargo/precond/line_factors.hpp>
 #include <spargo/sparse/find_columns.hpp>
 #include <string>
@@ -36,9 +37,21 @@ struct ReadScaledBands {
     const Value sign = phase(l1_diagonal[i]);
     norms[i] = Scalar(sign * (largest / 1.99));
     Value* band = bands.diagonal(i);
-    band[0] += sign * cut_coupling(i, row);
+    band[0] += sign * (far_coupling(i, row) + cut_coupling(i, row));
     const Value inverse = largest > 0 ? Value(1) / Value(norms[i]) : Value(0);
     for (int d = -bands.reach(); d <= bands.reach(); ++d) band[d] *= inverse;
+  }
+
+  /// What a wide stencil has in the row's own column but outside the band. Left out, it can make the band indefinite.
+  [[nodiscard]] KOKKOS_FORCEINLINE_FUNCTION double far_coupling(int i, const RowOf<Matrix>& row) const {
+    const Place own = bands.columns.places[i / is_same.block_size];
+    double sum = 0;
+    for (int k = 0; k < row.length; ++k) {
+      if (row.column(k) >= has_entry.owned) continue;
+      const Place other = bands.columns.places[row.column(k) / is_same.block_size];
+      if (other.column == own.column && Kokkos::abs(other.layer - own.layer) > 1) sum += magnitude(row.values[k]);
+    }
+    return sum;
   }
 
   /// What joins the end of a column to more of its line, as on another rank. On the diagonal, it keeps the smoother
@@ -53,16 +66,6 @@ struct ReadScaledBands {
     return if_cut(line.neighbours[0], line.pulls[0]) + if_cut(line.neighbours[1], line.pulls[1]);
   }
 };
-
-/// Numbers in [-1, 1) that depend on the global row alone.
-template <class Scalar, class Device>
-void fill_with_noise(const Vector<Scalar, Device>& x) {
-  const GlobalIndex first = x.layout().first();
-  Scalar* xs = x.data();
-  for_each(
-      x.context(), "spargo::lines::noise", x.local_size(),
-      KOKKOS_LAMBDA(int i) { xs[i] = static_cast<RealOf<Scalar>>(2 * uniform(0, first + i) - 1); }, 4);
-}
 
 /// The real part of conj(x)' diag(weights) y.
 template <class Scalar, class Device>
@@ -153,7 +156,7 @@ class LineLevel final : public MatrixLevel<Matrix, Scalar> {
   /// The power method for T^-1 A, in the norm of T. It falls short by about a tenth.
   double estimate_radius() {
     constexpr int steps = 5;
-    fill_with_noise(this->b);
+    fill_random(this->b);
     copy(this->b, this->x);
     double energies[2] = {};
     for (int step = 0; step < steps; ++step) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <Kokkos_Core.hpp>
 #include <spargo/multigrid/level.hpp>
 #include <spargo/sparse/row_summary.hpp>
 
@@ -16,6 +17,9 @@ struct LevelScaling {
     return {traits.typical_norm, traits.contrast < 1e7, traits.has_zero_row_sums};
   }
 };
+
+/// Whether a row of this norm holds its unknown by a penalty, and so has no residual to pass on.
+KOKKOS_FORCEINLINE_FUNCTION bool is_penalty_row(double norm, double unit) { return norm >= 1e25 * unit; }
 
 /// A level that is made from a stored matrix, and can take new values for it.
 template <class Matrix, class Scalar>

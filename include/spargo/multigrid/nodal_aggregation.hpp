@@ -111,7 +111,9 @@ class NodalAggregation final : public Coarsening<Matrix, CycleScalar> {
     const GlobalIndex count = aggregates.coarse.layout().size();
     if (count == 0 || 10 * count > 9 * nodes.rows()) return step;
 
-    const auto weights = smoothed_prolongator<Transfer>(graph, aggregates, damping());
+    const Transfer weights = damping() < 0.05
+                                 ? piecewise_constant<Transfer>(A.context(), nodes.row_layout(), aggregates)
+                                 : smoothed_prolongator<Transfer>(graph, aggregates, damping());
     TentativeProlongator<Value, Device> tentative;
     if (modes_.width > 0) tentative = orthogonalise(A.context(), modes_, nodes.local_rows(), size_, aggregates);
     const Transfer P =
@@ -122,11 +124,14 @@ class NodalAggregation final : public Coarsening<Matrix, CycleScalar> {
       // A trace means nothing in the bases of the aggregates, so the node matrix goes down the hierarchy by itself.
       const GalerkinProduct<Matrix, Transfer> of_nodes(nodes, node_summary.l1_diagonal, weights, 1);
       node_values_ = of_nodes.coarse().values();
+      std::unique_ptr<CoarseOperator<Matrix, Transfer>> product;
       if (BlockProduct::suits(blocks, shape)) {
-        step.product = std::make_shared<BlockProduct>(A, blocks, P, shape, weights, of_nodes.local_pattern());
+        product = std::make_unique<BlockProduct>(A, blocks, P, shape, weights, of_nodes.local_pattern());
       } else {
-        step.prolongator_norm = A.communicator().max(largest_row_sum(P));
+        const double norm = A.communicator().max(largest_row_sum(P));
+        product = std::make_unique<GalerkinProduct<Matrix, Transfer>>(A, summary.l1_diagonal, P, norm);
       }
+      step.product = std::make_shared<DenoisedProduct<Matrix, Transfer>>(std::move(product), summary.l1_diagonal);
     }
     modes_ = tentative.coarse_modes;
     size_ = shape.columns;
@@ -138,7 +143,9 @@ class NodalAggregation final : public Coarsening<Matrix, CycleScalar> {
   [[nodiscard]] double threshold() const {
     return options_.threshold.value_or(!is_symmetric_ ? 0.25 : depth_ == 0 ? 0.3 : 0.2);
   }
-  [[nodiscard]] double damping() const { return !is_symmetric_ ? 0.4 : depth_ == 0 ? 0.9 : 2.0 / 3; }
+  [[nodiscard]] double damping() const {
+    return options_.damping.value_or(!is_symmetric_ ? 0.4 : depth_ == 0 ? 0.9 : 2.0 / 3);
+  }
   [[nodiscard]] Polynomial smoother() const {
     const int degree = options_.smoother_degree.value_or(depth_ == 0 ? 2 : 3);
     return is_symmetric_ ? Polynomial::chebyshev(degree) : Polynomial::jacobi(degree);

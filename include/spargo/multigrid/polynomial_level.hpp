@@ -46,8 +46,7 @@ void store_scaled_rows(const Matrix& A, const typename Matrix::scalar_type* l1_d
           return row.column(k) == i ? Value(0) : Value(row.values[k]) * inverse;
         });
         diagonal[i] = Scalar(exact * inverse - stored);
-        row_norm[i] =
-            Scalar(magnitude(norm) < 1e25 * unit ? norm / unit : Value(0));  // a penalty row has no residual to pass on
+        row_norm[i] = Scalar(is_penalty_row(magnitude(norm), unit) ? Value(0) : norm / unit);
         row_scale[i] = inverse * unit;
       });
 }

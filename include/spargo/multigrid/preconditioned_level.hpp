@@ -1,5 +1,6 @@
 #pragma once
 
+#include <Kokkos_Core.hpp>
 #include <spargo/multigrid/matrix_level.hpp>
 #include <spargo/precond/factory.hpp>
 #include <string>
@@ -77,6 +78,28 @@ class PreconditionedLevel : public Base {
   bool has_taken_ = false;
 };
 
+/// A, or a copy in which the empty rows of dropped unknowns have a diagonal entry like those of the other rows, which
+/// most preconditioners need. Collective.
+template <class Matrix, class Summary>
+Matrix without_empty_rows(const Matrix& A, const Summary& summary) {
+  using Scalar = typename Matrix::scalar_type;
+  if (!summary.traits.zero_diagonal_row) return A;
+  const Scalar* l1_diagonal = summary.l1_diagonal.data();
+  const int negative_rows = reduce<int>(
+      A.context(), "spargo::multigrid::sign", A.local_rows(),
+      KOKKOS_LAMBDA(int i) { return Kokkos::real(l1_diagonal[i]) < 0 ? 1 : 0; });
+  const bool is_negative = A.communicator().any(negative_rows > 0) && summary.traits.has_one_sign;
+  const auto filler = static_cast<RealOf<Scalar>>((is_negative ? -1 : 1) * summary.traits.typical_norm);
+  const Matrix result(A.pattern());
+  Scalar* value = result.values().data();
+  for_each_row(
+      A, "spargo::multigrid::fill_empty_rows", KOKKOS_LAMBDA(int i, const RowOf<Matrix>& row) {
+        for (int k = 0; k < row.length; ++k)
+          value[row.start + k] = row.column(k) == i && row.values[k] == Scalar(0) ? Scalar(filler) : row.values[k];
+      });
+  return result;
+}
+
 /// A level of `Amg` whose smoother or solver comes from a factory.
 template <class Matrix, class Scalar>
 class FactoryLevel final : public PreconditionedLevel<MatrixLevel<Matrix, Scalar>, Matrix, MadePreconditioner<Matrix>> {
@@ -85,10 +108,10 @@ class FactoryLevel final : public PreconditionedLevel<MatrixLevel<Matrix, Scalar
  public:
   FactoryLevel(const Matrix& A,
                const PreconditionerFactory<typename Matrix::scalar_type, typename Matrix::device_type>& factory)
-      : Base(A, factory.make(A)) {}
+      : Base(A, factory.make(without_empty_rows(A, summarize(A)))) {}
 
-  void update(const Matrix& A, const typename Base::Summary& /*summary*/, const LevelScaling& scaling) override {
-    this->take(A, scaling.unit);
+  void update(const Matrix& A, const typename Base::Summary& summary, const LevelScaling& scaling) override {
+    this->take(without_empty_rows(A, summary), scaling.unit);
   }
 };
 

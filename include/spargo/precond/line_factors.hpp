@@ -99,7 +99,8 @@ struct FactorLine {
       }
       row(step) = bands.columns.first_row(column, step / size) + step % size;
       Value* band = bands.diagonal(row(step));
-      const double noise = 16 * epsilon<Value> * magnitude(band[0]);
+      // In a singular column the rounding errors of all steps add up in the last pivot.
+      const double noise = 16 * epsilon<Value> * (step + 1) * magnitude(band[0]);
       for (int d = Kokkos::min(reach, step); d > 0; --d) {
         const Value* earlier = bands.diagonal(row(step - d));
         band[-d] *= earlier[0];
