@@ -106,6 +106,17 @@ struct TeamFunctor {
   }
 };
 
+/// A kernel may have `LaunchBounds`, to make the compiler trade registers for resident threads.
+template <class Body>
+struct LaunchBoundsOf {
+  using type = Kokkos::LaunchBounds<>;
+};
+template <class Body>
+requires requires { typename Body::LaunchBounds; }
+struct LaunchBoundsOf<Body> {
+  using type = typename Body::LaunchBounds;
+};
+
 template <class Sum, class Device>
 Sum add_up(const Context<Device>& context, const Array<Sum, Device>& terms) {
   const Sum* term = terms.data();
@@ -124,7 +135,8 @@ Sum for_each_team(const Context<Device>& context, const char* label, TeamShape s
     constexpr bool reduces = !std::is_same_v<Sum, Nothing>;
     const int league = reduces ? std::min(shape.teams, 16384) : shape.teams;
     const Array<Sum, Device> partial_sums(context.pooled(), "spargo::partial_sums", reduces ? league : 0);
-    Kokkos::TeamPolicy<typename Device::execution_space> policy(context.space(), league, shape.threads);
+    Kokkos::TeamPolicy<typename Device::execution_space, typename detail::LaunchBoundsOf<Body>::type> policy(
+        context.space(), league, shape.threads);
     policy.set_scratch_size(0, Kokkos::PerTeam(shape.scratch_bytes + 32));
     detail::launch<Nothing>(
         label, policy,

@@ -61,8 +61,7 @@ class Bicgstab : public detail::KrylovSolver<Bicgstab<Op, Preconditioner>, Op, P
     copy(r, p);
     for (Value rho = dot(shadow, r);;) {
       this->precondition(p, z);
-      this->matrix().apply(z, v);
-      const Value alpha = rho / dot(shadow, v);
+      const Value alpha = rho / apply_and_dot(this->matrix(), z, v, shadow);
       if (!is_usable(alpha)) return Reason::breakdown;
       const double halfway = detail::advance(alpha, z, v, x, r, progress.weights);
       if (halfway <= progress.target) return progress.step(halfway).value_or(Reason::converged);

@@ -75,7 +75,7 @@ class Cg : public detail::KrylovSolver<Cg<Op, Preconditioner>, Op, Preconditione
       } else {
         detail::cg_direction(z, Scalar(-dots[1] / last_pq), p);
       }
-      const double pq = Kokkos::real(apply_and_dot(this->matrix(), p, q));
+      const double pq = Kokkos::real(apply_and_dot(this->matrix(), p, q, p));
 
       if (!std::isfinite(rz) || !std::isfinite(pq)) return Reason::breakdown;
       const bool is_matrix_indefinite = pq == 0 || (!is_first && (pq > 0) != (last_pq > 0));

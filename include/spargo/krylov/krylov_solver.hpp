@@ -106,7 +106,11 @@ class KrylovSolver {
 
   /// z = M r.
   void precondition(const vector_type& r, const vector_type& z) {
-    spargo::precondition(preconditioner_, r, z);
+    if constexpr (requires { preconditioner_.apply_in_range(r, z); }) {
+      preconditioner_.apply_in_range(r, z);
+    } else {
+      spargo::precondition(preconditioner_, r, z);
+    }
     null_space_.remove_from(z);
   }
 

@@ -78,15 +78,15 @@ void residual(const A& op, const typename A::vector_type& b, const typename A::v
   }
 }
 
-/// y = A x; returns conj(x)' y.
+/// y = A x; returns conj(w)' y.
 template <Operator A>
 DoubleOf<typename A::scalar_type> apply_and_dot(const A& op, const typename A::vector_type& x,
-                                                const typename A::vector_type& y) {
+                                                const typename A::vector_type& y, const typename A::vector_type& w) {
   if constexpr (RowMatrix<A>) {
-    return multiply_and_dot(op, x, y);
+    return multiply_and_dot(op, x, y, w);
   } else {
     op.apply(x, y);
-    return conjugate(dot(y, x));
+    return conjugate(dot(y, w));
   }
 }
 

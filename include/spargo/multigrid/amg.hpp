@@ -68,13 +68,14 @@ class Amg {
   }
 
   /// One cycle for A x = b, from a zero guess.
-  void apply(const vector_type& b, const vector_type& x) const {
-    const double factor = state_->hierarchy.run(b);
-    scale(factor, state_->hierarchy.levels.front()->x, vector_type(x.layout(), x.values(), state_->context));
+  void apply(const vector_type& b, const vector_type& x) const { deliver(state_->hierarchy.run(b), x); }
+
+  /// The same for a b whose norm is between 1e-17 and 1e17, as in a Krylov method, which saves a reduction.
+  void apply_in_range(const vector_type& b, const vector_type& x) const {
+    deliver(state_->hierarchy.run(b, state_->has_even_rows), x);
   }
 
-  /// A positive multiple of what `apply` gives, valid until the next call. b is a residual of a Krylov method,
-  /// whose norm is between 1e-17 and 1e17.
+  /// A positive multiple of what `apply_in_range` gives, valid until the next call.
   const Vector<CycleScalar, device_type>& direction(const vector_type& b) const {
     state_->hierarchy.run(b, state_->has_even_rows);
     return state_->hierarchy.levels.front()->x;
@@ -101,6 +102,10 @@ class Amg {
     std::vector<std::shared_ptr<Level>> levels{};
     std::vector<std::shared_ptr<detail::CoarseOperator<Matrix, Transfer>>> products{};
   };
+
+  void deliver(double factor, const vector_type& x) const {
+    scale(factor, state_->hierarchy.levels.front()->x, vector_type(x.layout(), x.values(), state_->context));
+  }
 
   [[nodiscard]] Matrix finest(const Matrix& A) const {
     const int block_size = state_->options.block_size;
@@ -185,7 +190,7 @@ class Amg {
         state_->products.push_back(step->product);
       } else if (step->prolongator) {
         state_->products.push_back(std::make_shared<detail::GalerkinProduct<Matrix, Transfer>>(
-            A, summary.l1_diagonal, *step->prolongator, step->prolongator_norm, step->test_space));
+            A, summary.l1_diagonal, *step->prolongator, 1, step->test_space));
       }
       step->level->update(A, summary, scaling);
       state_->levels.push_back(step->level);

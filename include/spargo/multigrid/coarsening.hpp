@@ -14,12 +14,11 @@ struct CoarseningStep {
 
   std::shared_ptr<MatrixLevel<Matrix, CycleScalar>> level;  ///< the smoother of the fine matrix, not yet updated
   std::optional<Transfer> prolongator;                      ///< nothing if this level is the last
-  double prolongator_norm = 1;                              ///< bounds its absolute row sums on all ranks
   bool is_fixed_point = false;                              ///< whether its values are `Fixed16` numbers
   /// The restriction is the conjugate transpose of this, if given, and otherwise of the prolongator.
   std::optional<Transfer> test_space = std::nullopt;
   double correction_weight = 1;  ///< multiplies what the prolongator adds
-  /// Takes the place of the plain Galerkin product, if given.
+  /// Takes the place of the plain Galerkin product, which needs absolute row sums of at most 1 in the prolongator.
   std::shared_ptr<CoarseOperator<Matrix, Transfer>> product = nullptr;
 };
 

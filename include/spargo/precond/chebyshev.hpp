@@ -65,7 +65,7 @@ double estimate_largest_eigenvalue(const Op& A, Preconditioner& M, int steps = 1
     const double rz = Kokkos::real(dot(r, z));
     const double beta = k == 0 ? 0 : rz / last_rz;
     axpby(1, z, static_cast<Real>(beta), p);
-    const double alpha = rz / Kokkos::real(apply_and_dot(A, p, z));
+    const double alpha = rz / Kokkos::real(apply_and_dot(A, p, z, p));
     if (!(alpha > 0 && beta >= 0) || !std::isfinite(alpha)) break;
     diagonal.push_back(1 / alpha + beta / last_alpha);
     squared_neighbours.push_back(beta / (last_alpha * last_alpha));

@@ -78,6 +78,7 @@ inline constexpr int storage_slab = is_gpu<Device> ? 0 : 2048;
 template <class Device, class Scalar, class Index, class Offset, class Recipe>
 struct AccumulateRows {
   using Table = RowTable<DoubleOf<Scalar>, Device, Recipe::summation>;
+  using LaunchBounds = Kokkos::LaunchBounds<256, 5>;
   Recipe recipe;
   RowSelection rows;
   int rows_per_team;

@@ -59,20 +59,28 @@ void multiply_add(typename Matrix::scalar_type alpha, const Matrix& A, const typ
       KOKKOS_LAMBDA(int i, Scalar product) { zs[i] = alpha * product + (ys != nullptr ? beta * ys[i] : Scalar(0)); });
 }
 
-/// y = A x for a square matrix; returns conj(x)' y from the same pass.
+/// y = A x; returns conj(w)' y from the same pass.
 template <RowMatrix Matrix>
 DoubleOf<typename Matrix::scalar_type> multiply_and_dot(const Matrix& A, const typename Matrix::vector_type& x,
-                                                        const typename Matrix::vector_type& y) {
+                                                        const typename Matrix::vector_type& y,
+                                                        const typename Matrix::vector_type& w) {
   using Scalar = typename Matrix::scalar_type;
   detail::check_product(A, x, y);
-  require_layout(x.layout(), y.layout(), "x");
-  const Scalar* xs = x.data();
+  require_layout(w.layout(), y.layout(), "the vector of the inner product");
+  const Scalar* ws = w.data();
   Scalar* ys = y.data();
   return y.communicator().sum(A.template multiply_rows<DoubleOf<Scalar>>(
       "spargo::multiply_and_dot", x, KOKKOS_LAMBDA(int i, Scalar product) {
         ys[i] = product;
-        return inner(xs[i], product);
+        return inner(ws[i], product);
       }));
+}
+
+/// The same with w = x, for a square matrix.
+template <RowMatrix Matrix>
+DoubleOf<typename Matrix::scalar_type> multiply_and_dot(const Matrix& A, const typename Matrix::vector_type& x,
+                                                        const typename Matrix::vector_type& y) {
+  return multiply_and_dot(A, x, y, x);
 }
 
 }  // namespace spargo
