@@ -53,7 +53,7 @@ class Semicoarsening final : public Coarsening<Matrix, CycleScalar> {
     const MeshColumns<Device> fine = *std::exchange(columns_, kept_columns(*columns_, rate));
     if (!A.communicator().any(fine.tallest > 1)) return std::nullopt;
     return Step{std::make_shared<LineLevel<Matrix, CycleScalar>>(A, fine, options_.smoother_degree.value_or(2)),
-                line_prolongator<typename Step::Transfer>(A, summary, fine, *columns_, rate), 1, true};
+                line_prolongator<typename Step::Transfer>(A, summary, fine, *columns_, rate), true};
   }
 
  private:

@@ -25,7 +25,7 @@ class SmoothedAggregation final : public Coarsening<Matrix, CycleScalar> {
 
   std::optional<Step> next(const Matrix& A, const typename Base::Summary& summary) override {
     if (depth_ == 0) budget_ = 2 * A.entries();
-    Step step{std::make_shared<PolynomialLevel<Matrix, CycleScalar>>(A, smoother()), std::nullopt, 1, true};
+    Step step{std::make_shared<PolynomialLevel<Matrix, CycleScalar>>(A, smoother()), std::nullopt, true};
     if (const auto aggregates = choose_transfers(A, summary, step)) {
       auto product = std::make_shared<Product>(A, summary.l1_diagonal, *step.prolongator, 1, step.test_space, budget_);
       if (!product->is_usable()) {
