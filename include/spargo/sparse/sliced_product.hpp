@@ -6,6 +6,7 @@
 #include <spargo/core/scalar.hpp>
 #include <spargo/sparse/overlap.hpp>
 #include <spargo/sparse/slices.hpp>
+#include <spargo/sparse/strip_vectors.hpp>
 #include <type_traits>
 
 namespace spargo::detail {
@@ -67,6 +68,11 @@ struct SlicedProduct {
     const std::uint16_t* high =
         IsWide ? slices.high + std::int64_t{slices.wide_strips[slice]} * Height + first_lane : low;
     const Stored* value = values + (strip * Block + top) * Block * Height + first_lane;
+#ifdef SPARGO_HAS_STRIP_VECTORS
+    if constexpr (std::is_same_v<Scalar, float> && Block == 1 && Lanes == 16) {
+      return sum_strips<IsWide>(slices.width(slice * Height), base, low, high, value, x, slices.owned_columns, sums[0]);
+    }
+#endif
     for (int left = slices.strips[slice + 1] - static_cast<int>(strip); left > 0; left -= Batch) {
       int bases[Batch];
       unsigned distances[Batch][Lanes];

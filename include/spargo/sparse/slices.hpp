@@ -20,6 +20,7 @@ struct SliceArrays {
   int* bases;
   std::uint16_t* low;
   std::uint16_t* high;
+  int owned_columns;
 
   /// Where the k-th entry of row i is stored.
   [[nodiscard]] KOKKOS_FORCEINLINE_FUNCTION std::int64_t position(int i, int k) const {
@@ -53,9 +54,10 @@ struct Slices {
   Array<int, Device> bases;
   Array<std::uint16_t, Device> low;
   Array<std::uint16_t, Device> high;
+  int owned_columns = 0;
 
   [[nodiscard]] SliceArrays<height> arrays() const {
-    return {strips.data(), wide_strips.data(), bases.data(), low.data(), high.data()};
+    return {strips.data(), wide_strips.data(), bases.data(), low.data(), high.data(), owned_columns};
   }
 };
 
@@ -93,7 +95,8 @@ Slices<Device> make_slices(const Pattern<Device, Index, Offset>& pattern) {
                         .wide_strips = filled<int>(context, "spargo::wide_strips", count + 1, 0),
                         .bases = {context, "spargo::bases", total},
                         .low = {context, "spargo::low_bits", total * height},
-                        .high = {}};
+                        .high = {},
+                        .owned_columns = pattern.columns.owned()};
   const Offset* offset = pattern.offsets.data();
   const Index* column = pattern.indices.data();
   const SliceArrays<height> arrays = slices.arrays();
@@ -101,18 +104,29 @@ Slices<Device> make_slices(const Pattern<Device, Index, Offset>& pattern) {
   for_each_list(
       context, "spargo::slices::bases", count, KOKKOS_LAMBDA(int slice, int lane) {
         const int width = arrays.width(slice * height);
-        for (int k = lane; k < width; k += list_lanes<Device>) {
-          int lowest = Layout::most_local_rows;
-          int highest = 0;
+        constexpr int run = simd_lanes<Device>;  // strips at once, as their columns are neighbours in each row
+        for (int k = lane * run; k < width; k += list_lanes<Device> * run) {
+          unsigned lowest[run];
+          int highest[run];
+          for (int e = 0; e < run; ++e) lowest[e] = Layout::most_local_rows, highest[e] = 0;
           for (int i = slice * height, last = Kokkos::min(rows, i + height); i < last; ++i) {
-            // A mask in place of a branch, which rows of unequal length would defeat.
-            const int exists = -int{offset[i] + k < offset[i + 1]};
-            const int j = static_cast<int>(column[(offset[i] + k) & static_cast<Offset>(exists)]) & exists;
-            lowest = Kokkos::min(lowest, j | (~exists & Kokkos::Experimental::finite_max_v<int>));
-            highest = Kokkos::max(highest, j);
+            const auto start = static_cast<std::int64_t>(offset[i]) + k;
+            const int left = static_cast<int>(offset[i + 1] - offset[i]) - k;
+            int columns[run];
+            prefetch(column + start);
+            SPARGO_LANES
+            for (int e = 0; e < run; ++e) columns[e] = e < left ? static_cast<int>(column[start + e]) : -1;
+            SPARGO_LANES
+            for (int e = 0; e < run; ++e) {
+              const int j = columns[e];
+              lowest[e] = static_cast<unsigned>(j) < lowest[e] ? j : lowest[e];
+              highest[e] = j > highest[e] ? j : highest[e];
+            }
           }
-          arrays.bases[arrays.strips[slice] + k] = lowest;
-          if (highest - lowest > 0xffff) Kokkos::atomic_store(wide_width + slice, width);
+          for (int e = 0; e < Kokkos::min(int{run}, width - k); ++e) {
+            arrays.bases[arrays.strips[slice] + k + e] = static_cast<int>(lowest[e]);
+            if (highest[e] - static_cast<int>(lowest[e]) > 0xffff) Kokkos::atomic_store(wide_width + slice, width);
+          }
         }
       });
   slices.high = {context, "spargo::high_bits", lengths_to_offsets(context, slices.wide_strips).total * height};
