@@ -21,6 +21,14 @@ Array<int> multiples_of_seven(int n) {
       Context<>(), "test", n, KOKKOS_LAMBDA(int i) { return i % 7 == 0; });
 }
 
+Array<int> visits_of_multiples_of_seven(int n) {
+  const Array<int> visits = spargo::filled(Context<>(), "test", n, 0);
+  int* count = visits.data();
+  spargo::for_each_where(
+      Context<>(), "test", n, KOKKOS_LAMBDA(int i) { return i % 7 == 0; }, KOKKOS_LAMBDA(int i) { ++count[i]; });
+  return visits;
+}
+
 }  // namespace
 
 TEST_CASE("a reduction visits every index once", "[core]") {
@@ -70,5 +78,22 @@ TEST_CASE("grouping is a stable sort that drops negative keys", "[core]") {
     CHECK(to_host(context, groups.offsets) == offsets);
     CHECK(to_host(context, groups.items) == items);
     CHECK(groups.longest == longest);
+  }
+}
+
+TEST_CASE("for_each_where visits the wanted indices once and no others") {
+  const int n = GENERATE(0, 1, 63, 64, 65, 20001);
+  std::vector<int> expected(n);
+  for (int i = 0; i < n; i += 7) expected[i] = 1;
+  CHECK(to_host(Context<>(), visits_of_multiples_of_seven(n)) == expected);
+}
+
+TEST_CASE("lower_bound agrees with the standard library") {
+  std::vector<int> list;
+  for (int size = 0; size < 20; list.push_back(size++ / 2 * 3)) {
+    for (int value = -1; value < 30; ++value) {
+      CHECK(spargo::lower_bound(list.data(), size, value) ==
+            std::lower_bound(list.begin(), list.end(), value) - list.begin());
+    }
   }
 }

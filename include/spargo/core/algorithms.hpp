@@ -1,6 +1,8 @@
 #pragma once
 
 #include <Kokkos_Core.hpp>
+#include <algorithm>
+#include <bit>
 #include <cstdint>
 #include <limits>
 #include <spargo/core/array.hpp>
@@ -8,6 +10,19 @@
 #include <type_traits>
 
 namespace spargo {
+namespace detail {
+
+template <class Predicate, class Body>
+struct CallIf {
+  Predicate is_wanted;
+  Body body;
+
+  KOKKOS_FORCEINLINE_FUNCTION void operator()(int i) const {
+    if (is_wanted(i)) body(i);
+  }
+};
+
+}  // namespace detail
 
 template <class T, DeviceType Device>
 void fill(const Context<Device>& context, const Array<T, Device>& array, std::type_identity_t<T> value) {
@@ -32,19 +47,36 @@ void gather(const Context<Device>& context, const T* from, const Array<Index, De
       context, "spargo::gather", indices.size(), KOKKOS_LAMBDA(std::int64_t i) { to[i] = from[index[i]]; }, 2);
 }
 
+/// Calls `body(i)` for those i in [0, n) at which `is_wanted(i)` holds. The calls must be independent.
+template <DeviceType Device, class Predicate, class Body>
+void for_each_where(const Context<Device>& context, const char* label, int n, const Predicate& is_wanted,
+                    const Body& body) {
+  if constexpr (is_gpu<Device>) {
+    for_each(context, label, n, detail::CallIf<Predicate, Body>{is_wanted, body});
+  } else {
+    // A CPU tests a batch in vector registers and then walks the bits, as it cannot predict a branch on each test.
+    constexpr int batch = 64;
+    for_each(
+        context, label, divide_up(n, batch),
+        [=](int index) {
+          const int first = index * batch;
+          std::uint64_t wanted = 0;
+          for (std::int64_t k = 0, size = std::min(batch, n - first); k < size; ++k)
+            wanted |= std::uint64_t{is_wanted(first + static_cast<int>(k))} << k;
+          for (; wanted != 0; wanted &= wanted - 1) body(first + std::countr_zero(wanted));
+        },
+        4 * batch);
+  }
+}
+
 /// The first position in the ascending `list` whose element is not less than `value`.
 template <class T, class Size>
 KOKKOS_FUNCTION Size lower_bound(const T* list, Size size, std::type_identity_t<T> value) {
+  if (size == 0) return 0;
   Size low = 0;
-  while (low < size) {
-    const Size middle = low + (size - low) / 2;
-    if (list[middle] < value) {
-      low = middle + 1;
-    } else {
-      size = middle;
-    }
-  }
-  return low;
+  for (; size > 1; size -= size / 2)
+    low += static_cast<Size>(list[low + size / 2 - 1] < value) * (size / 2);  // no branch
+  return low + static_cast<Size>(list[low] < value);
 }
 
 /// The total length of some lists, and that of the longest.

@@ -178,9 +178,9 @@ KOKKOS_FORCEINLINE_FUNCTION constexpr std::int64_t ell_position(std::int64_t lis
 template <DeviceType Device>
 inline constexpr int simd_lanes = is_gpu<Device> ? 1 : 16;
 
-/// How many loads a thread should issue before it uses one. A CPU looks ahead by itself.
+/// How many loads a thread should issue before it uses one. On a CPU, batches spare mispredicted loop ends.
 template <DeviceType Device>
-inline constexpr int load_batch = is_gpu<Device> ? 6 : 1;
+inline constexpr int load_batch = is_gpu<Device> ? 6 : 3;
 
 /// How many threads share one short list, such as a row: a few on a GPU, for coalescing, and one on a CPU.
 template <DeviceType Device>

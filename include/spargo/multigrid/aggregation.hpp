@@ -54,21 +54,18 @@ Array<RootState, Device> choose_roots(const StrongGraph<Device>& graph) {
   const auto any_undecided = [&] { return halo.layout().communicator().any(count_undecided(context, state, n) > 0); };
   for (int round = 0; round < 6 || round % 3 != 0 || any_undecided(); ++round) {  // asking costs more than a round
     halo.exchange(states);
-    for_each(
-        context, "spargo::roots::spread", n,
-        KOKKOS_LAMBDA(int i) {
-          if (is_undecided(nearby[i])) nearby[i] = highest_around(edges, state, i);
-        },
-        4);
+    for_each_where(
+        context, "spargo::roots::spread", n, KOKKOS_LAMBDA(int i) { return is_undecided(nearby[i]); },
+        KOKKOS_LAMBDA(int i) { nearby[i] = highest_around(edges, state, i); });
     halo.exchange(nearby_states);
-    for_each(
-        context, "spargo::roots::decide", n,
+    for_each_where(
+        context, "spargo::roots::decide", n, KOKKOS_LAMBDA(int i) { return is_undecided(state[i]); },
         KOKKOS_LAMBDA(int i) {
-          if (!is_undecided(state[i])) return;
+          const RootState own = state[i];
           const RootState highest = nearby[i] == is_root ? is_root : highest_around(edges, nearby, i);
-          if (highest == is_root || highest == state[i]) state[i] = highest == is_root ? not_root : is_root;
-        },
-        4);
+          // Masks in place of branches: out if a root is near, and a root if nothing near is higher.
+          state[i] = (own | (highest == own ? is_root : 0)) & (RootState{highest == is_root} - 1);
+        });
   }
   return states;
 }
@@ -106,8 +103,8 @@ Array<GlobalIndex, Device> join_neighbours(const StrongGraph<Device>& graph, con
         EdgeWeight most = 0;
         edges.for_each_edge(i, before[i] < 0 ? edges.degrees[i] : 0, [&](std::int64_t edge) {
           const int j = edges.neighbours[edge];
-          const EdgeWeight weight = edges.weights[edge] * (before[j] >= 0 ? 1 : 0);
-          strongest = weight > most ? j : strongest;
+          const EdgeWeight weight = edges.weights[edge] & ~static_cast<EdgeWeight>(before[j] >> 63);
+          strongest ^= (strongest ^ j) & -int{weight > most};  // masks, as a CPU cannot predict these branches
           most = weight > most ? weight : most;
         });
         after[i] = before[strongest];

@@ -91,6 +91,8 @@ struct SmoothProlongatorRows {
       for (int lane = 0; lane < Lanes; ++lane) {
         const int exists = -int{k < degree[lane]};
         const std::int64_t at = edges.at(row[lane], k & exists);
+        prefetch(edges.neighbours + at);
+        prefetch(edges.weights + at);
         columns[lane] = aggregates[(edges.neighbours[at] & exists) | (row[lane] & ~exists)];
         weights[lane] = static_cast<int>(edges.weights[at]) & exists;
       }
