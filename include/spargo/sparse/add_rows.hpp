@@ -11,6 +11,7 @@ namespace spargo::detail {
 /// Adds multiples of rows of a matrix to a `RowTable`, whose sums must not depend on the order of their terms.
 template <class Scalar, class Index, class Offset>
 struct RowAdder {
+  using Value = DoubleOf<Scalar>;
   Rows<Scalar, Index, Offset> rows;
   std::int64_t entries;
   int shift;  ///< 2 to this many threads of a team share a row
@@ -26,37 +27,8 @@ struct RowAdder {
   template <int Run, class Team, class Table, class RowOf, class FactorOf>
   KOKKOS_FORCEINLINE_FUNCTION void add(const Team& team, Table& table, int count, const RowOf& row_of,
                                        const FactorOf& factor_of) const {
-    using Value = DoubleOf<Scalar>;
     if constexpr (Team::is_one_thread) {
-      // A lone thread would mispredict the end of every row. So it copies whole runs, which may reach into the next
-      // row, and adds the terms that it has gathered in one loop.
-      constexpr int room = 512;
-      int columns[room];
-      Value terms[room];
-      int size = 0;
-      for (int k = 0; k < count; ++k) {
-        if (k + 8 < count) prefetch_row(rows[row_of(k + 8)]);
-        const auto row = rows[row_of(k)];
-        const Value factor = factor_of(k);
-        for (int first = 0; first < row.length; first += Run) {
-          const auto take = [&](int e) {
-            columns[size + e] = row.column(first + e);
-            terms[size + e] = factor * Value(row.values[first + e]);
-          };
-          const int taken = row.length - first < Run ? row.length - first : Run;
-          if (row.start + first + Run <= entries) {
-            SPARGO_LANES
-            for (int e = 0; e < Run; ++e) take(e);
-          } else {
-            for (int e = 0; e < taken; ++e) take(e);
-          }
-          size += taken;
-          if (size <= room - Run) continue;
-          table.add_all(columns, terms, size);
-          size = 0;
-        }
-      }
-      table.add_all(columns, terms, size);
+      add_alone<Run>(*this, table, count, row_of, factor_of);
     } else {
       const int lanes = 1 << shift;
       for (int k = team.rank() >> shift; k < count; k += team.size() >> shift) {
@@ -66,6 +38,45 @@ struct RowAdder {
           table.add(row.column(e), factor * Value(row.values[e]));
       }
     }
+  }
+
+  /// A lone thread would mispredict the end of every row. So it copies whole runs, which may reach into the next row,
+  /// and adds the terms that it has gathered in one loop. Inlined, this would run out of registers.
+  template <int Run, class Table, class RowOf, class FactorOf>
+  [[gnu::noinline]] KOKKOS_FUNCTION static void add_alone(RowAdder from, Table& table, int count, RowOf row_of,
+                                                          FactorOf factor_of) {
+    constexpr int room = 512;
+    int columns[room];
+    Value terms[room];
+    std::int64_t size = 0;
+    for (int k = 0; k < count; ++k) {
+      if (k + 8 < count) prefetch_row(from.rows[row_of(k + 8)]);
+      const auto row = from.rows[row_of(k)];
+      const Value factor = factor_of(k);
+      const auto take = [&](std::int64_t e, std::int64_t place) {
+        columns[place] = static_cast<int>(row.columns[e]);
+        terms[place] = factor * Value(row.values[e]);
+      };
+      const std::int64_t reach = std::int64_t{row.length} + Run;
+      if (size + reach <= room && static_cast<std::int64_t>(row.start) + reach <= from.entries) [[likely]] {
+        std::int64_t first = 0;
+        do {
+          prefetch<256>(row.values + first);  // which also keeps GCC from making this loop a call of memcpy
+          SPARGO_LANES
+          for (int e = 0; e < Run; ++e) take(first + e, size + first + e);
+          first += Run;
+        } while (first < row.length);
+        size += row.length;
+        continue;
+      }
+      for (int e = 0; e < row.length; ++e) {
+        take(e, size++);
+        if (size < room) continue;
+        table.add_all(columns, terms, room);
+        size = 0;
+      }
+    }
+    table.add_all(columns, terms, static_cast<int>(size));
   }
 
   KOKKOS_FORCEINLINE_FUNCTION static void prefetch_row(const Row<Scalar, Index>& row) {

@@ -15,7 +15,7 @@ namespace detail {
 
 /// For a CPU thread that walks through consecutive rows.
 template <class Scalar, class Index>
-inline void prefetch_entries(const Scalar* values, const Index* columns, std::int64_t count) {
+KOKKOS_FORCEINLINE_FUNCTION void prefetch_entries(const Scalar* values, const Index* columns, std::int64_t count) {
   for (std::int64_t k = 0; k < count; k += 16) {
     for (std::size_t byte = 0; byte < 16 * sizeof(Scalar); byte += 64)
       prefetch<2048>(values + k + byte / sizeof(Scalar));
@@ -34,7 +34,7 @@ struct EntryTimesVector {
     return values[k] * x[columns[k]];
   }
   template <class Offset>
-  void look_ahead(Offset begin, Offset end) const {
+  KOKKOS_FORCEINLINE_FUNCTION void look_ahead(Offset begin, Offset end) const {
     prefetch_entries(values + begin, columns + begin, end - begin);
   }
 };

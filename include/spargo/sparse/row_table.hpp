@@ -67,8 +67,8 @@ class RowTable {
     }
   }
 
-  /// For a team of one thread; `count` is at most 512.
-  KOKKOS_FORCEINLINE_FUNCTION void add_all(const int* columns, const Value* terms, int count) {
+  /// For a team of one thread; `count` is at most 512. Inlined, its loop would run out of registers.
+  [[gnu::noinline]] KOKKOS_FUNCTION void add_all(const int* columns, const Value* terms, int count) {
     unsigned homes[512];
     for (int k = 0; k < count; ++k) homes[k] = home(columns[k]);
     int* const keys = columns_;
@@ -76,17 +76,16 @@ class RowTable {
     int* last = used_ + size_;
     for (std::int64_t k = 0; k < count; ++k) {
       // Whether a column is new cannot be predicted, so only a collision takes a branch.
+      const std::int64_t column = columns[k];
       std::size_t slot = homes[k];
-      std::int64_t is_new = keys[slot] >> 31;
-      if (((keys[slot] ^ columns[k]) & ~static_cast<int>(is_new)) != 0) [[unlikely]] {
-        for (int probes = 0; keys[slot] != vacant && keys[slot] != columns[k] && probes < most_probes; ++probes)
-          slot = next(static_cast<int>(slot));
-        if (keys[slot] != vacant && keys[slot] != columns[k]) overflow();
-        is_new = keys[slot] >> 31;
+      std::int64_t found = keys[slot];
+      if (((found ^ column) & ~(found >> 63)) != 0) [[unlikely]] {
+        slot = probe(static_cast<int>(slot), static_cast<int>(column));
+        found = keys[slot];
       }
       *last = static_cast<int>(slot);
-      last -= is_new;
-      keys[slot] = columns[k];
+      last -= found >> 63;
+      keys[slot] = static_cast<int>(column);
       sums[slot] += terms[k];
     }
     size_ = static_cast<int>(last - used_);
@@ -125,6 +124,15 @@ class RowTable {
   [[nodiscard]] KOKKOS_FORCEINLINE_FUNCTION int next(int slot) const {
     if (is_gpu<Device>) return slot + 1 == slots_ ? 0 : slot + 1;
     return static_cast<int>((slot + 0x9e3779b1U) & (slots_ - 1));
+  }
+  /// The slot that holds `column` or is free for it, for a team of one thread.
+  [[nodiscard]] KOKKOS_FORCEINLINE_FUNCTION int probe(int slot, int column) const {
+    for (int probes = 0; columns_[slot] != vacant && columns_[slot] != column; slot = next(slot)) {
+      if (probes++ < most_probes) continue;
+      overflow();
+      break;
+    }
+    return slot;
   }
   KOKKOS_FORCEINLINE_FUNCTION void overflow() const { Team<Device>::fetch_add(used_ + slots_ + 2, 1); }
   KOKKOS_FORCEINLINE_FUNCTION void vacate(int slot) const {
