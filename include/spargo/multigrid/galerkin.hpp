@@ -77,10 +77,8 @@ Pattern<Device, Index, Offset> renumbered(const Pattern<Device, Index, Offset>& 
   const Index* old_column = pattern.indices.data();
   Index* column = result.indices.data();
   for_each(
-      pattern.context, "spargo::renumber", pattern.entries(), KOKKOS_LAMBDA(std::int64_t k) {
-        const int j = static_cast<int>(old_column[k]);
-        column[k] = j < from.owned ? j : to.local(from.global(j));
-      });
+      pattern.context, "spargo::renumber", pattern.entries(),
+      KOKKOS_LAMBDA(std::int64_t k) { column[k] = to.local(from, static_cast<int>(old_column[k])); });
   return result;
 }
 
@@ -104,7 +102,8 @@ class GalerkinProduct final : public CoarseOperator<Matrix, Transfer> {
       : extended_p_(RowFetch<Device, Index, Offset>(P.pattern(), A.halo()).apply(P)),
         norm_of_p_(std::max(1.0, norm_of_p)) {
     const Transfer& left = test_space ? *test_space : P;
-    const auto transposed = transpose_locally(renumbered(left.pattern(), extended_p_.halo()));
+    const auto transposed =
+        transpose_locally(test_space ? renumbered(left.pattern(), extended_p_.halo()) : own_rows_of_p(P.pattern()));
     local_r_ = Transfer(transposed.pattern);
     transpose_values(transposed, left.values().data(), local_r_.values().data(), Conjugate::yes);
 
@@ -141,6 +140,13 @@ class GalerkinProduct final : public CoarseOperator<Matrix, Transfer> {
 
  private:
   static constexpr const char* label = "spargo::galerkin";
+
+  /// The pattern of P in the numbering of `extended_p_`, which begins with it.
+  [[nodiscard]] typename Transfer::pattern_type own_rows_of_p(typename Transfer::pattern_type pattern) const {
+    pattern.columns = extended_p_.halo();
+    pattern.indices = extended_p_.indices().slice(0, pattern.entries());
+    return pattern;
+  }
 
   [[nodiscard]] Recipe recipe(const Matrix& A, const Array<double, Device>& bounds) const {
     return {rows_of(local_r_), decltype(Recipe::A)::of(A), decltype(Recipe::P)::of(extended_p_), bounds.data()};

@@ -2,7 +2,9 @@
 
 #include <Kokkos_Core.hpp>
 #include <algorithm>
+#include <bit>
 #include <memory>
+#include <numeric>
 #include <spargo/core/algorithms.hpp>
 #include <spargo/parallel/layout.hpp>
 #include <spargo/parallel/star_forest.hpp>
@@ -28,6 +30,10 @@ struct IndexMap {
   [[nodiscard]] KOKKOS_FUNCTION int local(GlobalIndex index) const {
     return owns(index) ? static_cast<int>(index - first) : owned + lower_bound(ghosts, ghost_count, index);
   }
+  /// The number here of what `other`, which owns the same indices, calls `index`.
+  [[nodiscard]] KOKKOS_FORCEINLINE_FUNCTION int local(const IndexMap& other, int index) const {
+    return index < owned ? index : local(other.global(index));
+  }
 };
 
 /// A rank's local numbering: the indices that it owns, then its ghosts, which other ranks own, in ascending order.
@@ -43,9 +49,7 @@ class Halo {
   Halo(Layout layout, std::vector<GlobalIndex> needed, const Context<Device>& context = {})
       : layout_(std::move(layout)) {
     layout_.communicator().collectively([&] {
-      std::erase_if(needed, [this](GlobalIndex index) { return layout_.owns(index); });
-      std::sort(needed.begin(), needed.end());
-      needed.erase(std::unique(needed.begin(), needed.end()), needed.end());
+      keep_distinct_ghosts(needed);
       if (std::ssize(needed) > Layout::most_local_rows - owned()) fail("Halo: {} ghosts are too many", needed.size());
       std::vector<Root> roots;
       for (const GlobalIndex ghost : needed) {
@@ -88,6 +92,19 @@ class Halo {
   }
 
  private:
+  /// Leaves the indices that other ranks own, ascending and once each.
+  void keep_distinct_ghosts(std::vector<GlobalIndex>& indices) const {
+    // Most repeats come close together, and a table of the latest indices spares the sort those.
+    std::vector<GlobalIndex> latest(std::bit_ceil(std::clamp<std::size_t>(indices.size(), 2, 1 << 15)));
+    const GlobalIndex mask = std::ssize(latest) - 1;
+    std::iota(latest.begin(), latest.end(), 1);  // each place starts with an index that cannot land there
+    std::erase_if(indices, [&](GlobalIndex index) {
+      return layout_.owns(index) || std::exchange(latest[index & mask], index) == index;
+    });
+    std::sort(indices.begin(), indices.end());
+    indices.erase(std::unique(indices.begin(), indices.end()), indices.end());
+  }
+
   struct Ghosts {
     std::vector<GlobalIndex> on_host;
     Array<GlobalIndex, Device> on_device;

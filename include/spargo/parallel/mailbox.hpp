@@ -1,11 +1,10 @@
 #pragma once
 
 #include <Kokkos_Core.hpp>
-#include <algorithm>
 #include <memory>
-#include <numeric>
 #include <spargo/core/algorithms.hpp>
 #include <spargo/core/communicator.hpp>
+#include <spargo/parallel/ascending_order.hpp>
 #include <utility>
 #include <vector>
 
@@ -17,13 +16,9 @@ namespace spargo::detail {
 template <DeviceType Device>
 struct PackingList {
   PackingList(const Context<Device>& context, Neighbours ranks, const std::vector<std::int64_t>& elements)
-      : neighbours(std::move(ranks)), indices(to_device(context, "spargo::forest::indices", elements)) {
-    std::vector<std::int64_t> order(elements.size());
-    std::iota(order.begin(), order.end(), 0);
-    std::stable_sort(order.begin(), order.end(),
-                     [&](std::int64_t a, std::int64_t b) { return elements[a] < elements[b]; });
-    by_element = to_device(context, "spargo::forest::order", order);
-  }
+      : neighbours(std::move(ranks)),
+        indices(to_device(context, "spargo::forest::indices", elements)),
+        by_element(to_device(context, "spargo::forest::order", ascending_order(elements))) {}
 
   Neighbours neighbours;
   Array<std::int64_t, Device> indices;

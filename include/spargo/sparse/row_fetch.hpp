@@ -64,8 +64,8 @@ FetchedRows<Device, Index, Offset> fetch_pattern(const Pattern<Device, Index, Of
   Index* column = pattern.indices.data();
   for_each(
       context, "spargo::fetch::renumber", entries, KOKKOS_LAMBDA(std::int64_t k) {
-        column[k] = map.local(k < own_entries ? own_map.global(static_cast<int>(own_column[k]))
-                                              : ghost_column[k - own_entries]);
+        column[k] = k < own_entries ? map.local(own_map, static_cast<int>(own_column[k]))
+                                    : map.local(ghost_column[k - own_entries]);
       });
   return {pattern, forest};
 }

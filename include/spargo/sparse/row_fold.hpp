@@ -3,6 +3,7 @@
 #include <Kokkos_Core.hpp>
 #include <algorithm>
 #include <cstdint>
+#include <spargo/parallel/ascending_order.hpp>
 #include <spargo/sparse/pattern.hpp>
 #include <utility>
 #include <vector>
@@ -31,6 +32,17 @@ std::vector<GlobalIndex> used_ghosts(const Pattern<Device, Index, Offset>& patte
   return ghosts;
 }
 
+/// Returns the distinct keys in ascending order, and replaces each key by its place among them.
+inline std::vector<std::int64_t> number_distinct(std::vector<std::int64_t>& keys) {
+  std::vector<std::int64_t> distinct;
+  distinct.reserve(keys.size());
+  for (const std::int64_t k : ascending_order(keys)) {
+    if (distinct.empty() || distinct.back() != keys[k]) distinct.push_back(keys[k]);
+    keys[k] = std::ssize(distinct) - 1;
+  }
+  return distinct;
+}
+
 /// Walks the union of a sorted row and the sorted entries that other ranks add to it.
 template <class Index, class Offset>
 struct RowMerge {
@@ -47,8 +59,7 @@ struct RowMerge {
     int extra = extra_offsets[i];
     const int last = extra_offsets[i + 1];
     for (Offset k = offsets[i]; k < offsets[i + 1]; ++k) {
-      int j = static_cast<int>(columns[k]);
-      if (j >= from.owned) j = to.local(from.global(j));
+      const int j = to.local(from, static_cast<int>(columns[k]));
       for (; extra < last && static_cast<int>(extras[extra]) < j; ++extra)
         visit(static_cast<int>(extras[extra]), -1, extra);
       visit(j, static_cast<std::int64_t>(k), extra < last && static_cast<int>(extras[extra]) == j ? extra++ : -1);
@@ -145,24 +156,26 @@ class RowFold {
 
     std::vector<GlobalIndex> needed = used_ghosts(local, ghost_offsets.front());
     for (const auto& message : arrivals) {
-      for (const Coordinate& entry : message.items) needed.push_back(entry.column);
+      for (const Coordinate& entry : message.items) {
+        if (!local.columns.layout().owns(entry.column)) needed.push_back(entry.column);
+      }
     }
     const Halo<Device> columns(local.columns.layout(), std::move(needed), context);
 
     typename StarForest<Device>::Side roots;
     const IndexMap map = columns.host_map();
-    for (const auto& [rank, entries] : arrivals) {
-      roots.neighbours.add(rank, std::ssize(entries));
-      for (const auto& [row, column] : entries)
-        roots.indices.push_back((row - rows.layout().first()) << 32 | map.local(column));
+    const GlobalIndex first_row = rows.layout().first();
+    for (const auto& [rank, entries] : arrivals) roots.neighbours.add(rank, std::ssize(entries));
+    roots.indices.reserve(roots.neighbours.items());
+    for (const auto& message : arrivals) {
+      for (const auto& [row, column] : message.items)
+        roots.indices.push_back((row - first_row) << 32 | map.local(column));
     }
-    std::vector<std::int64_t> extras = roots.indices;
-    std::sort(extras.begin(), extras.end());
-    extras.erase(std::unique(extras.begin(), extras.end()), extras.end());
+    const std::vector<std::int64_t> extras = number_distinct(roots.indices);
 
     const auto merged = merge_rows(local, rows.layout(), columns, extras);
     const std::vector<std::int64_t> positions = to_host(context, merged.extra_positions);
-    for (std::int64_t& key : roots.indices) key = positions[lower_bound(extras.data(), extras.size(), key)];
+    for (std::int64_t& extra : roots.indices) extra = positions[extra];
     pattern_ = merged.pattern;
     sources_ = merged.sources;
     forest_ = StarForest<Device>(rows.layout().communicator(), roots, leaves, context);
@@ -206,6 +219,7 @@ class RowFold {
     const std::vector<GlobalIndex> ghosts = rows.ghosts();
     const IndexMap map = local.columns.host_map();
     std::vector<Message<Coordinate>> messages;
+    leaves.indices.reserve(columns.size());
     for (std::size_t g = 0; g < ghosts.size(); ++g) {
       const int owner = rows.layout().owner(ghosts[g]);
       for (Offset k = offsets[g]; k < offsets[g + 1]; ++k) {
