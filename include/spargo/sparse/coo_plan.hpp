@@ -49,14 +49,19 @@ struct SumPlan {
 
 template <class Scalar, class Offset>
 struct PlannedInput {
-  static constexpr std::int64_t lookahead = 256;
+  static constexpr int lookahead = 1024;
   const Scalar* inputs;
   const Offset* order;
-  std::int64_t last;
+  std::int64_t terms;
+  mutable const Offset* ahead = order;  ///< of one CPU thread's copy
 
+  /// A CPU cannot foresee the jumps among the inputs, and takes four times as long without being told.
+  void look_ahead(Offset begin, Offset end) const {
+    ahead = static_cast<std::int64_t>(end) + lookahead <= terms ? order + lookahead : order;
+    prefetch<2048>(ahead + begin);
+  }
   KOKKOS_FORCEINLINE_FUNCTION Scalar operator()(Offset k) const {
-    // A CPU cannot foresee these jumps, and takes three times as long without being told.
-    KOKKOS_IF_ON_HOST((__builtin_prefetch(inputs + order[std::min<std::int64_t>(k + lookahead, last)]);))
+    KOKKOS_IF_ON_HOST((prefetch<0>(inputs + ahead[k]);))
     return inputs[order[k]];
   }
 };
@@ -64,7 +69,7 @@ struct PlannedInput {
 template <class Scalar, class Device, class Offset>
 void sum_inputs(const Context<Device>& context, const SumPlan<Device, Offset>& plan, const Scalar* inputs,
                 Scalar* outputs, bool add) {
-  const PlannedInput<Scalar, Offset> term{inputs, plan.order.data(), plan.order.size() - 1};
+  const PlannedInput<Scalar, Offset> term{inputs, plan.order.data(), plan.order.size()};
   const std::int64_t count = plan.starts.size() - 1;
   for (std::int64_t first = 0; first < count; first += Layout::most_local_rows) {  // entries may outnumber rows
     const auto part = static_cast<int>(std::min(count - first, Layout::most_local_rows));
