@@ -71,9 +71,9 @@ TEST_CASE("every format takes 64-bit indices", "[sparse][ranks]") {
   }
 }
 
-TEST_CASE("slices hold columns that lie more than 16 bits apart", "[sparse][ranks]") {
+TEMPLATE_TEST_CASE("slices hold columns that lie more than 16 bits apart", "[sparse][ranks]", float, double) {
   const int distance = GENERATE(65535, 65536, 3 * 65536, 599999);
-  auto reference = test::random_matrix(300, 600000, [](int i) { return i > 100 && i < 200 ? 5 : 0; });
+  auto reference = test::random_matrix<TestType>(300, 600000, [](int i) { return i > 100 && i < 200 ? 5 : 0; });
   reference(0, 0) = 1;
   reference(3, distance) = 2;
   reference(299, 4) = 3;
