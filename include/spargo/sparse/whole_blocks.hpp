@@ -60,7 +60,7 @@ Pattern<Device, Index, Offset> expand_pattern(const Pattern<Device, NodeIndex, N
         if (lane == 0) offset[i + 1] = static_cast<Offset>(row - column + count * width);
         for (int k = lane; k < count; k += list_lanes<Device>) {
           for (int c = 0; c < width; ++c)
-            row[k * width + c] = static_cast<Index>(neighbour[first + k] * shape.columns + (shape.is_diagonal ? r : c));
+            row[k * width + c] = static_cast<Index>(neighbour[first + k]) * shape.columns + (shape.is_diagonal ? r : c);
         }
       });
   return pattern;
