@@ -64,7 +64,9 @@ TEST_CASE("W, F and K cycles need fewer iterations than the V-cycle on plain agg
   const Vector x(A.row_layout());
   allocations = 0;
   Kokkos::Tools::Experimental::set_allocate_data_callback(
-      [](Kokkos::Tools::SpaceHandle, const char*, const void*, std::uint64_t bytes) { allocations += bytes > 0 ? 1 : 0; });
+      [](Kokkos::Tools::SpaceHandle, const char*, const void*, std::uint64_t bytes) {
+        allocations += bytes > 0 ? 1 : 0;
+      });
   amg.apply(b, x);
   Kokkos::Tools::Experimental::set_allocate_data_callback(nullptr);
   CHECK(allocations == 0);

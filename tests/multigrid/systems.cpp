@@ -258,7 +258,9 @@ TEST_CASE("a system's hierarchy repeats bit for bit, takes new values and alloca
   Amg amg(A, options);
   allocations = 0;
   Kokkos::Tools::Experimental::set_allocate_data_callback(
-      [](Kokkos::Tools::SpaceHandle, const char*, const void*, std::uint64_t bytes) { allocations += bytes > 0 ? 1 : 0; });
+      [](Kokkos::Tools::SpaceHandle, const char*, const void*, std::uint64_t bytes) {
+        allocations += bytes > 0 ? 1 : 0;
+      });
   amg.apply(b, x);
   Kokkos::Tools::Experimental::set_allocate_data_callback(nullptr);
   CHECK(allocations == 0);

@@ -25,7 +25,8 @@ struct CallIf {
 }  // namespace detail
 
 template <class T, DeviceType Device>
-void fill(const Context<Device>& context, const Array<T, Device>& array, std::type_identity_t<T> value) {
+SPARGO_LAUNCHER void fill(const Context<Device>& context, const Array<T, Device>& array,
+                          std::type_identity_t<T> value) {
   T* data = array.data();
   for_each(
       context, "spargo::fill", array.size(), KOKKOS_LAMBDA(std::int64_t i) { data[i] = value; });
@@ -41,10 +42,19 @@ Array<T, Device> filled(const Context<Device>& context, const char* label, std::
 
 /// to[i] = from[indices[i]].
 template <class T, class Index, DeviceType Device>
-void gather(const Context<Device>& context, const T* from, const Array<Index, Device>& indices, T* to) {
+SPARGO_LAUNCHER void gather(const Context<Device>& context, const T* from, const Array<Index, Device>& indices, T* to) {
   const Index* index = indices.data();
   for_each(
       context, "spargo::gather", indices.size(), KOKKOS_LAMBDA(std::int64_t i) { to[i] = from[index[i]]; }, 2);
+}
+
+/// to[indices[i]] = from[i], for distinct indices.
+template <class T, class Index, DeviceType Device>
+SPARGO_LAUNCHER void scatter(const Context<Device>& context, const T* from, const Array<Index, Device>& indices,
+                             T* to) {
+  const Index* index = indices.data();
+  for_each(
+      context, "spargo::scatter", indices.size(), KOKKOS_LAMBDA(std::int64_t i) { to[index[i]] = from[i]; }, 2);
 }
 
 /// Calls `body(i)` for those i in [0, n) at which `is_wanted(i)` holds. The calls must be independent.
@@ -139,7 +149,8 @@ Lengths lengths_to_offsets(const Context<Device>& context, const Array<Offset, D
 
 /// The indices in [0, n) at which `is_wanted(i)` holds, in ascending order.
 template <DeviceType Device, class Index, class Predicate>
-Array<Index, Device> select(const Context<Device>& context, const char* label, Index n, const Predicate& is_wanted) {
+SPARGO_LAUNCHER Array<Index, Device> select(const Context<Device>& context, const char* label, Index n,
+                                            const Predicate& is_wanted) {
   const Array<Index, Device> positions(context.pooled(), label, std::int64_t{n} + 1);
   Index* position = positions.data();
   for_each(

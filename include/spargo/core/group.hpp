@@ -18,7 +18,8 @@ struct Groups {
 
 /// On a GPU: claim places with atomics, then sort each group so that the result does not depend on who came first.
 template <class Offset, class Key, class Device>
-Groups<Offset, Device> group_with_atomics(const Context<Device>& context, const Array<Key, Device>& keys, int groups) {
+SPARGO_LAUNCHER Groups<Offset, Device> group_with_atomics(const Context<Device>& context,
+                                                          const Array<Key, Device>& keys, int groups) {
   const auto offsets = filled<Offset>(context, "spargo::offsets", std::int64_t{groups} + 1, 0);
   const Array<Offset, Device> places(context.pooled(), "spargo::places", keys.size());
   const Key* key = keys.data();

@@ -25,6 +25,14 @@
 #define SPARGO_UNROLL
 #endif
 
+/// Marks a function in a header that defines a KOKKOS_LAMBDA. nvcc keeps the means to copy such a lambda apart in each
+/// source file, so a program crashes if the linker takes the function from one file and the launch from another.
+#ifdef __NVCC__
+#define SPARGO_LAUNCHER static
+#else
+#define SPARGO_LAUNCHER
+#endif
+
 namespace spargo {
 
 template <class T>
@@ -188,7 +196,7 @@ inline constexpr int list_lanes = is_gpu<Device> ? 8 : 1;
 
 /// Calls `body(i, lane)` for i in [0, n) and lane in [0, list_lanes).
 template <DeviceType Device, class Body>
-void for_each_list(const Context<Device>& context, const char* label, int n, const Body& body) {
+SPARGO_LAUNCHER void for_each_list(const Context<Device>& context, const char* label, int n, const Body& body) {
   constexpr int lanes = list_lanes<Device>;
   for_each(
       context, label, std::int64_t{n} * lanes,

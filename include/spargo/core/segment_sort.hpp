@@ -39,8 +39,8 @@ KOKKOS_FUNCTION void bitonic_sort(const Team& team, const Segment<Key, Payload>&
 /// For each list `segment(s)`, calls `place(s, list, from, to)`, where `to` is the rank of `list.keys[from]`.
 /// The lists may be reordered.
 template <DeviceType Device, class SegmentOf, class Place>
-void sort_segments(const Context<Device>& context, int segments, std::int64_t longest, const SegmentOf& segment,
-                   const Place& place) {
+SPARGO_LAUNCHER void sort_segments(const Context<Device>& context, int segments, std::int64_t longest,
+                                   const SegmentOf& segment, const Place& place) {
   if (longest > longest_counted_segment) {
     const int teams = std::min(segments, 4096);
     for_each_team(

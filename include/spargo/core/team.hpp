@@ -118,7 +118,7 @@ struct LaunchBoundsOf<Body> {
 };
 
 template <class Sum, class Device>
-Sum add_up(const Context<Device>& context, const Array<Sum, Device>& terms) {
+SPARGO_LAUNCHER Sum add_up(const Context<Device>& context, const Array<Sum, Device>& terms) {
   const Sum* term = terms.data();
   return reduce<Sum>(
       context, "spargo::add_up", static_cast<int>(terms.size()), KOKKOS_LAMBDA(int k) { return term[k]; });

@@ -50,12 +50,7 @@ class GhostedVector {
     forest_.broadcast_begin(x.data());
     copy_owned(owned, view());
     forest_.broadcast_end(ghosts_.data());
-    const Scalar* ghosts = ghosts_.data();
-    const int* place = places_.data();
-    Scalar* values = values_.data();
-    for_each(
-        grid_.context(), "spargo::grid::place_ghosts", places_.size(),
-        KOKKOS_LAMBDA(std::int64_t g) { values[place[g]] = ghosts[g]; });
+    scatter(grid_.context(), ghosts_.data(), places_, values_.data());
   }
 
   /// Overwrites x with the owned values plus all their ghosts: the transpose of `gather`. Collective.

@@ -79,7 +79,8 @@ struct ColumnBatch {
 
 /// conj(V[j])' x for every column, with one pass over x for eight columns and one reduction over the ranks for all.
 template <class Scalar, class Device>
-std::vector<DoubleOf<Scalar>> dots(const MultiVector<Scalar, Device>& V, const Vector<Scalar, Device>& x) {
+SPARGO_LAUNCHER std::vector<DoubleOf<Scalar>> dots(const MultiVector<Scalar, Device>& V,
+                                                   const Vector<Scalar, Device>& x) {
   using Batch = detail::ColumnBatch<Scalar>;
   using Sum = Sums<DoubleOf<Scalar>, Batch::width>;
   if (!V.empty()) require_layout(x.layout(), V[0].layout(), "x");
@@ -103,8 +104,9 @@ std::vector<DoubleOf<Scalar>> dots(const MultiVector<Scalar, Device>& V, const V
 
 /// y += a * (the sum of coefficients[j] V[j]), with one pass over y for eight columns.
 template <class Scalar, class Device>
-void add_combination(double a, const MultiVector<Scalar, Device>& V, const std::vector<DoubleOf<Scalar>>& coefficients,
-                     const Vector<Scalar, Device>& y) {
+SPARGO_LAUNCHER void add_combination(double a, const MultiVector<Scalar, Device>& V,
+                                     const std::vector<DoubleOf<Scalar>>& coefficients,
+                                     const Vector<Scalar, Device>& y) {
   using Batch = detail::ColumnBatch<Scalar>;
   if (std::ssize(coefficients) != V.count())
     fail("{} coefficients were given for {} columns", coefficients.size(), V.count());

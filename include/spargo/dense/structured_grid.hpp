@@ -227,7 +227,7 @@ class StructuredGrid {
 
 /// Calls `body(i, j, k)` for every point that this rank owns. The calls must be independent.
 template <DeviceType Device, class Body>
-void for_each_point(const StructuredGrid<Device>& grid, const char* label, const Body& body) {
+SPARGO_LAUNCHER void for_each_point(const StructuredGrid<Device>& grid, const char* label, const Body& body) {
   const GridBox box = grid.owned();
   for_each(
       grid.context(), label, static_cast<int>(box.size()),

@@ -78,7 +78,8 @@ void fill(const Vector<Scalar, Device>& x, std::type_identity_t<Scalar> value) {
 
 /// y = a x, in y's precision. The old y is not read.
 template <class From, class To, class Device>
-void scale(std::type_identity_t<DoubleOf<To>> a, const Vector<From, Device>& x, const Vector<To, Device>& y) {
+SPARGO_LAUNCHER void scale(std::type_identity_t<DoubleOf<To>> a, const Vector<From, Device>& x,
+                           const Vector<To, Device>& y) {
   require_layout(x.layout(), y.layout(), "x");
   const From* xs = x.data();
   To* ys = y.data();
@@ -94,8 +95,9 @@ void copy(const Vector<From, Device>& x, const Vector<To, Device>& y) {
 
 /// z = a x + b y. z may be x or y.
 template <class Scalar, class Device>
-void combine(std::type_identity_t<Scalar> a, const Vector<Scalar, Device>& x, std::type_identity_t<Scalar> b,
-             const Vector<Scalar, Device>& y, const Vector<Scalar, Device>& z) {
+SPARGO_LAUNCHER void combine(std::type_identity_t<Scalar> a, const Vector<Scalar, Device>& x,
+                             std::type_identity_t<Scalar> b, const Vector<Scalar, Device>& y,
+                             const Vector<Scalar, Device>& z) {
   require_layout(x.layout(), z.layout(), "x");
   require_layout(y.layout(), z.layout(), "y");
   if (b == Scalar(0)) return scale(a, x, z);  // y may hold NaN
@@ -128,7 +130,7 @@ Sum sum_over_rows(const Vector<Scalar, Device>& x, const char* label, const Body
 
 /// conj(x)' y.
 template <class Scalar, class Device>
-DoubleOf<Scalar> dot(const Vector<Scalar, Device>& x, const Vector<Scalar, Device>& y) {
+SPARGO_LAUNCHER DoubleOf<Scalar> dot(const Vector<Scalar, Device>& x, const Vector<Scalar, Device>& y) {
   require_layout(y.layout(), x.layout(), "y");
   const Scalar* xs = x.data();
   const Scalar* ys = y.data();
@@ -140,7 +142,7 @@ namespace detail {
 
 /// The norm of the numbers `entry(i)`, of any magnitude: if their squares leave the range, they are scaled first.
 template <class Scalar, class Device, class Entry>
-double norm_of(const Vector<Scalar, Device>& x, const Entry& entry) {
+SPARGO_LAUNCHER double norm_of(const Vector<Scalar, Device>& x, const Entry& entry) {
   double unit = 1;
   for (bool is_scaled = false;; is_scaled = true) {
     const double squares = sum_over_rows<double>(
@@ -154,7 +156,7 @@ double norm_of(const Vector<Scalar, Device>& x, const Entry& entry) {
 
 /// The Euclidean norm.
 template <class Scalar, class Device>
-double norm(const Vector<Scalar, Device>& x) {
+SPARGO_LAUNCHER double norm(const Vector<Scalar, Device>& x) {
   const Scalar* xs = x.data();
   return detail::norm_of(
       x, KOKKOS_LAMBDA(int i) { return DoubleOf<Scalar>(xs[i]); });
@@ -162,7 +164,7 @@ double norm(const Vector<Scalar, Device>& x) {
 
 /// The global index of the first row that is NaN or infinite.
 template <class Scalar, class Device>
-std::optional<GlobalIndex> first_non_finite(const Vector<Scalar, Device>& x) {
+SPARGO_LAUNCHER std::optional<GlobalIndex> first_non_finite(const Vector<Scalar, Device>& x) {
   const Scalar* xs = x.data();
   const GlobalIndex first = x.layout().first();
   const auto local = reduce<Smallest<double>>(

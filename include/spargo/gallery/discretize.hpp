@@ -57,7 +57,7 @@ std::int64_t count_entries(const Model& model) {
 
 /// The pattern of this rank's rows, with its indices still to be written.
 template <GridModel Model, class Device>
-Pattern<Device> allocate_rows(const Model& model, const Layout& rows, const Context<Device>& context) {
+SPARGO_LAUNCHER Pattern<Device> allocate_rows(const Model& model, const Layout& rows, const Context<Device>& context) {
   constexpr int unknowns = Model::unknowns;
   const GlobalIndex first = rows.first();
   const Array<int, Device> offsets(context, "spargo::offsets", rows.local_size() + 1);
@@ -94,7 +94,7 @@ KOKKOS_INLINE_FUNCTION void insert_sorted(int* columns, double* values, int begi
 }
 
 template <GridModel Model, class Device>
-void write_rows(const Model& model, const Problem<Device>& problem) {
+SPARGO_LAUNCHER void write_rows(const Model& model, const Problem<Device>& problem) {
   constexpr int unknowns = Model::unknowns;
   const IndexMap map = problem.A.halo().map();
   const int* offset = problem.A.offsets().data();

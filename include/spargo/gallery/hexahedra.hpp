@@ -54,7 +54,8 @@ struct ElasticBlock {
 };
 
 template <class Device>
-Vector<double, Device> block_coordinates(const Grid& nodes, const Layout& rows, const Context<Device>& context) {
+SPARGO_LAUNCHER Vector<double, Device> block_coordinates(const Grid& nodes, const Layout& rows,
+                                                         const Context<Device>& context) {
   const auto coordinates = Vector<double, Device>::uninitialized(rows, context);
   const GlobalIndex first = rows.first();
   double* coordinate = coordinates.data();

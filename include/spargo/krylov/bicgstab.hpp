@@ -8,8 +8,8 @@ namespace detail {
 
 /// p = r + beta (p - omega v).
 template <class Scalar, class Device>
-void bicgstab_direction(const Vector<Scalar, Device>& r, Scalar beta, Scalar omega, const Vector<Scalar, Device>& v,
-                        const Vector<Scalar, Device>& p) {
+SPARGO_LAUNCHER void bicgstab_direction(const Vector<Scalar, Device>& r, Scalar beta, Scalar omega,
+                                        const Vector<Scalar, Device>& v, const Vector<Scalar, Device>& p) {
   const Scalar* rs = r.data();
   const Scalar* vs = v.data();
   Scalar* ps = p.data();
@@ -20,8 +20,8 @@ void bicgstab_direction(const Vector<Scalar, Device>& r, Scalar beta, Scalar ome
 
 /// conj(t)' s and conj(t)' t, in the inner product of `weights`.
 template <class Scalar, class Device>
-Sums<DoubleOf<Scalar>, 2> bicgstab_dots(const Vector<Scalar, Device>& t, const Vector<Scalar, Device>& s,
-                                        RowWeights<Scalar> weights) {
+SPARGO_LAUNCHER Sums<DoubleOf<Scalar>, 2> bicgstab_dots(const Vector<Scalar, Device>& t,
+                                                        const Vector<Scalar, Device>& s, RowWeights<Scalar> weights) {
   using Sum = Sums<DoubleOf<Scalar>, 2>;
   const Scalar* ts = t.data();
   const Scalar* ss = s.data();

@@ -8,8 +8,8 @@ namespace detail {
 
 /// conj(r)' z and conj(q)' z, for a z of any precision.
 template <class Scalar, class Low, class Device>
-Sums<DoubleOf<Scalar>, 2> cg_dots(const Vector<Scalar, Device>& r, const Vector<Scalar, Device>& q,
-                                  const Vector<Low, Device>& z) {
+SPARGO_LAUNCHER Sums<DoubleOf<Scalar>, 2> cg_dots(const Vector<Scalar, Device>& r, const Vector<Scalar, Device>& q,
+                                                  const Vector<Low, Device>& z) {
   using Sum = Sums<DoubleOf<Scalar>, 2>;
   const Scalar* rs = r.data();
   const Scalar* qs = q.data();
@@ -22,7 +22,7 @@ Sums<DoubleOf<Scalar>, 2> cg_dots(const Vector<Scalar, Device>& r, const Vector<
 
 /// p = z + beta p.
 template <class Scalar, class Low, class Device>
-void cg_direction(const Vector<Low, Device>& z, Scalar beta, const Vector<Scalar, Device>& p) {
+SPARGO_LAUNCHER void cg_direction(const Vector<Low, Device>& z, Scalar beta, const Vector<Scalar, Device>& p) {
   const Low* zs = z.data();
   Scalar* ps = p.data();
   for_each(

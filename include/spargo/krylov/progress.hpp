@@ -27,7 +27,7 @@ struct RowWeights {
 };
 
 template <class Scalar, class Device>
-double norm(const Vector<Scalar, Device>& x, RowWeights<Scalar> weights) {
+SPARGO_LAUNCHER double norm(const Vector<Scalar, Device>& x, RowWeights<Scalar> weights) {
   const Scalar* xs = x.data();
   return norm_of(
       x, KOKKOS_LAMBDA(int i) { return weights.weighted(i, xs[i]); });
@@ -35,7 +35,8 @@ double norm(const Vector<Scalar, Device>& x, RowWeights<Scalar> weights) {
 
 /// y = W x, or its inverse.
 template <class Scalar, class Device>
-void weigh(RowWeights<Scalar> weights, bool inverse, const Vector<Scalar, Device>& x, const Vector<Scalar, Device>& y) {
+SPARGO_LAUNCHER void weigh(RowWeights<Scalar> weights, bool inverse, const Vector<Scalar, Device>& x,
+                           const Vector<Scalar, Device>& y) {
   const Scalar* xs = x.data();
   Scalar* ys = y.data();
   for_each(
@@ -46,8 +47,9 @@ void weigh(RowWeights<Scalar> weights, bool inverse, const Vector<Scalar, Device
 
 /// The step that most methods end an iteration with: x += a p and r -= a q. Returns the norm of r.
 template <class Scalar, class Device>
-double advance(DoubleOf<Scalar> step, const Vector<Scalar, Device>& p, const Vector<Scalar, Device>& q,
-               const Vector<Scalar, Device>& x, const Vector<Scalar, Device>& r, RowWeights<Scalar> weights) {
+SPARGO_LAUNCHER double advance(DoubleOf<Scalar> step, const Vector<Scalar, Device>& p, const Vector<Scalar, Device>& q,
+                               const Vector<Scalar, Device>& x, const Vector<Scalar, Device>& r,
+                               RowWeights<Scalar> weights) {
   const Scalar a(step);
   const Scalar* ps = p.data();
   const Scalar* qs = q.data();

@@ -15,7 +15,7 @@ inline constexpr RootState is_root = ~RootState{0};
 KOKKOS_FORCEINLINE_FUNCTION bool is_undecided(RootState state) { return state != not_root && state != is_root; }
 
 template <class Device>
-int count_undecided(const Context<Device>& context, const RootState* states, int n) {
+SPARGO_LAUNCHER int count_undecided(const Context<Device>& context, const RootState* states, int n) {
   return reduce<int>(
       context, "spargo::roots::count", n, KOKKOS_LAMBDA(int i) { return is_undecided(states[i]) ? 1 : 0; });
 }
@@ -33,7 +33,7 @@ KOKKOS_FORCEINLINE_FUNCTION RootState highest_around(const StrongEdges<Device>& 
 /// A maximal set of rows that are more than two strong edges apart, by Luby's rounds. Priorities hash the global index,
 /// so it is the same on any number of ranks, which the MIS-2 of Kokkos Kernels cannot be. Collective.
 template <class Device>
-Array<RootState, Device> choose_roots(const StrongGraph<Device>& graph) {
+SPARGO_LAUNCHER Array<RootState, Device> choose_roots(const StrongGraph<Device>& graph) {
   const Context<Device>& context = graph.context;
   const Halo<Device>& halo = graph.halo;
   const Array<RootState, Device> states(context, "spargo::roots::states", halo.size());
@@ -90,7 +90,8 @@ struct Aggregates {
 
 /// Rows that have no aggregate yet take that of their strongest neighbour that has one.
 template <class Device>
-Array<GlobalIndex, Device> join_neighbours(const StrongGraph<Device>& graph, const Array<GlobalIndex, Device>& known) {
+SPARGO_LAUNCHER Array<GlobalIndex, Device> join_neighbours(const StrongGraph<Device>& graph,
+                                                           const Array<GlobalIndex, Device>& known) {
   const Array<GlobalIndex, Device> joined(graph.context, "spargo::aggregates", known.size());
   const StrongEdges<Device> edges = graph.edges();
   const GlobalIndex* before = known.data();
@@ -115,7 +116,7 @@ Array<GlobalIndex, Device> join_neighbours(const StrongGraph<Device>& graph, con
 
 /// Groups the rows around well-spaced roots. Aggregates cross the boundaries between ranks. Collective.
 template <class Device>
-Aggregates<Device> aggregate(const StrongGraph<Device>& graph, GlobalIndex least_rows_per_rank) {
+SPARGO_LAUNCHER Aggregates<Device> aggregate(const StrongGraph<Device>& graph, GlobalIndex least_rows_per_rank) {
   const Context<Device>& context = graph.context;
   const int n = graph.halo.owned();
   const Array<RootState, Device> states = choose_roots(graph);

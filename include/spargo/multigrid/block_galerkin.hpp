@@ -10,7 +10,8 @@ namespace spargo::detail {
 
 /// The blocks of conj(P)', from those of P and the transpose of its nodes.
 template <class Device, class Index, class Offset, class Blocks>
-void transpose_blocks(const LocalTranspose<Device, Index, Offset>& plan, const Blocks& P, const Blocks& R) {
+SPARGO_LAUNCHER void transpose_blocks(const LocalTranspose<Device, Index, Offset>& plan, const Blocks& P,
+                                      const Blocks& R) {
   const Offset* source = plan.sources.data();
   for_each_list(
       plan.pattern.context, "spargo::galerkin::transpose", plan.pattern.local_rows() * R.shape.rows,
@@ -113,7 +114,7 @@ class BlockGalerkinProduct final : public CoarseOperator<Matrix, Transfer> {
 
 /// Empties the rows whose diagonal entry is less than their `noise`.
 template <class Matrix>
-void clear_noisy_rows(const Matrix& A, const double* noise) {
+SPARGO_LAUNCHER void clear_noisy_rows(const Matrix& A, const double* noise) {
   using Scalar = typename Matrix::scalar_type;
   Scalar* value = A.values().data();
   for_each_row(
@@ -151,7 +152,7 @@ class DenoisedProduct final : public CoarseOperator<Matrix, Transfer> {
     const Norms norms(restriction_.context().pooled(), "spargo::galerkin::norms", restriction_.halo().size());
     copy(restriction_.context(), l1_diagonal, norms.slice(0, l1_diagonal.size()));
     restriction_.halo().exchange(norms);
-    const auto noise = galerkin_bounds(restriction_, norms.data(), rounding * rounding + 4 * epsilon<Scalar>);
+    const auto noise = galerkin_bounds(restriction_, norms.data(), rounding * rounding + galerkin_noise<Scalar>);
     clear_noisy_rows(product_->coarse(), noise.data());
   }
 

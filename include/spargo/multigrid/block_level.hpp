@@ -18,8 +18,8 @@ namespace spargo::detail {
 /// Stores the diagonal blocks D over `unit`, and the scales of the rows. An unknown whose diagonal entry is zero, as
 /// that of a mode which its aggregate lacks, is taken out of its block; it stays zero.
 template <class Value, class Device, class Norm, class Scalar>
-void store_blocks(const Context<Device>& context, const Array<Value, Device>& blocks, int size, const Norm* l1_diagonal,
-                  double unit, Scalar* diagonal, Value* row_scale) {
+SPARGO_LAUNCHER void store_blocks(const Context<Device>& context, const Array<Value, Device>& blocks, int size,
+                                  const Norm* l1_diagonal, double unit, Scalar* diagonal, Value* row_scale) {
   Value* block = blocks.data();
   for_each(
       context, "spargo::multigrid::store_blocks", static_cast<int>(blocks.size() / size),
@@ -39,8 +39,8 @@ void store_blocks(const Context<Device>& context, const Array<Value, Device>& bl
 
 /// The inverse blocks for a right-hand side whose rows are divided by `l1_diagonal`.
 template <class Value, class Device, class Norm, class Scalar>
-void store_inverses(const Context<Device>& context, const Array<Value, Device>& inverses, int size,
-                    const Norm* l1_diagonal, Scalar* to) {
+SPARGO_LAUNCHER void store_inverses(const Context<Device>& context, const Array<Value, Device>& inverses, int size,
+                                    const Norm* l1_diagonal, Scalar* to) {
   const Value* inverse = inverses.data();
   for_each(
       context, "spargo::multigrid::store_inverses", static_cast<int>(inverses.size() / size),
@@ -54,7 +54,7 @@ void store_inverses(const Context<Device>& context, const Array<Value, Device>& 
 
 /// A random vector to which every row adds about as much energy.
 template <class Scalar, class Device>
-void fill_lanczos_start(const Vector<Scalar, Device>& x, const DoubleOf<Scalar>* row_scale) {
+SPARGO_LAUNCHER void fill_lanczos_start(const Vector<Scalar, Device>& x, const DoubleOf<Scalar>* row_scale) {
   const GlobalIndex first = x.layout().first();
   Scalar* xs = x.data();
   for_each(
@@ -65,8 +65,8 @@ void fill_lanczos_start(const Vector<Scalar, Device>& x, const DoubleOf<Scalar>*
 
 /// conj(v)' D v, conj(v)' D w and conj(w)' D w, with the rows of D turned to be positive. Collective.
 template <class Scalar, class Device>
-Sums<double, 3> block_energies(const Scalar* diagonal, int size, const DoubleOf<Scalar>* row_scale,
-                               const Vector<Scalar, Device>& v, const Vector<Scalar, Device>& w) {
+SPARGO_LAUNCHER Sums<double, 3> block_energies(const Scalar* diagonal, int size, const DoubleOf<Scalar>* row_scale,
+                                               const Vector<Scalar, Device>& v, const Vector<Scalar, Device>& w) {
   using Sum = Sums<double, 3>;
   const Scalar* vs = v.data();
   const Scalar* ws = w.data();

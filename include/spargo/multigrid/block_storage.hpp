@@ -35,6 +35,23 @@ class BlockStorage {
   [[nodiscard]] virtual const char* name() const = 0;
 };
 
+/// The values of D^-1 A, given the inverse blocks of D.
+template <class Matrix, class Value, class Scalar>
+SPARGO_LAUNCHER void store_block_scaled_rows(const Matrix& A, int size, const Value* inverses, Scalar* to) {
+  const auto rows = rows_of(A);
+  for_each_list(
+      A.context(), "spargo::multigrid::store_level", A.local_rows(), KOKKOS_LAMBDA(int i, int lane) {
+        const RowOf<Matrix> row = rows[i];
+        const auto* top = rows[i - i % size].values;
+        const Value* inverse = inverses + std::int64_t{i} * size;
+        for (int k = lane; k < row.length; k += list_lanes<typename Matrix::device_type>) {
+          Value sum = 0;
+          for (int r = 0; r < size; ++r) sum += inverse[r] * Value(top[std::int64_t{r} * row.length + k]);
+          to[row.start + k] = Scalar(sum);
+        }
+      });
+}
+
 /// Compressed rows, for blocks of any size and for levels too small to fill a GPU with a thread for each node.
 template <class Matrix, class Scalar>
 class RowStorage final : public BlockStorage<Matrix, Scalar> {
@@ -46,20 +63,7 @@ class RowStorage final : public BlockStorage<Matrix, Scalar> {
 
   bool store(const Matrix& A, const Value* inverses) override {
     matrix_.follow(A.pattern());
-    const auto rows = rows_of(A);
-    const int size = size_;
-    Scalar* to = matrix_.values().data();
-    for_each_list(
-        A.context(), "spargo::multigrid::store_level", A.local_rows(), KOKKOS_LAMBDA(int i, int lane) {
-          const RowOf<Matrix> row = rows[i];
-          const auto* top = rows[i - i % size].values;
-          const Value* inverse = inverses + std::int64_t{i} * size;
-          for (int k = lane; k < row.length; k += list_lanes<Device>) {
-            Value sum = 0;
-            for (int r = 0; r < size; ++r) sum += inverse[r] * Value(top[std::int64_t{r} * row.length + k]);
-            to[row.start + k] = Scalar(sum);
-          }
-        });
+    store_block_scaled_rows(A, size_, inverses, matrix_.values().data());
     return true;
   }
   void relax(const Vector<Scalar, Device>& x, const BlockStep<Scalar>& step) const override {

@@ -7,7 +7,7 @@ namespace spargo::detail {
 
 /// The entries of A that couple equal components, for a system with `block_size` unknowns at each node.
 template <class Matrix>
-Matrix equal_components(const Matrix& A, int block_size) {
+SPARGO_LAUNCHER Matrix equal_components(const Matrix& A, int block_size) {
   using Offset = typename Matrix::offset_type;
   using Device = typename Matrix::device_type;
   const Context<Device>& context = A.context();

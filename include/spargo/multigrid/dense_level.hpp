@@ -97,7 +97,7 @@ struct InvertDense {
 };
 
 template <class Matrix, class Value>
-void invert_dense(const Matrix& A, const InvertDense<Matrix>& kernel, Value* row_scale) {
+SPARGO_LAUNCHER void invert_dense(const Matrix& A, const InvertDense<Matrix>& kernel, Value* row_scale) {
   const int n = A.local_rows();
   for_each_team(A.context(), "spargo::multigrid::invert", {n > 0 ? 1 : 0, 512, kernel.scratch_bytes(n)}, kernel);
   for_each(
@@ -106,8 +106,8 @@ void invert_dense(const Matrix& A, const InvertDense<Matrix>& kernel, Value* row
 }
 
 template <class Scalar, class Device>
-void multiply_dense(const DoubleOf<Scalar>* by_columns, const Vector<Scalar, Device>& b,
-                    const Vector<Scalar, Device>& x) {
+SPARGO_LAUNCHER void multiply_dense(const DoubleOf<Scalar>* by_columns, const Vector<Scalar, Device>& b,
+                                    const Vector<Scalar, Device>& x) {
   const int n = x.local_size();
   const Scalar* bs = b.data();
   Scalar* xs = x.data();

@@ -11,7 +11,7 @@ namespace spargo::detail {
 
 /// The sum of |column sum| / (absolute column sum), for the rows as they are and for rows of norm 1. Collective.
 template <class Matrix, class Summary>
-Sums<double, 2> column_imbalance(const Matrix& A, const Summary& summary) {
+SPARGO_LAUNCHER Sums<double, 2> column_imbalance(const Matrix& A, const Summary& summary) {
   using Scalar = typename Matrix::scalar_type;
   using Value = DoubleOf<Scalar>;
   const Matrix columns = transpose(A);
@@ -36,7 +36,7 @@ Sums<double, 2> column_imbalance(const Matrix& A, const Summary& summary) {
 
 /// If the equations of A balance better with rows of one size, scales the rows of `test_space` so. Collective.
 template <class Matrix, class Summary, class Transfer>
-bool equilibrate_if_better(const Matrix& A, const Summary& summary, const Transfer& test_space) {
+SPARGO_LAUNCHER bool equilibrate_if_better(const Matrix& A, const Summary& summary, const Transfer& test_space) {
   using Low = typename Transfer::scalar_type;
   if (summary.traits.contrast < 100) return false;
   const Sums<double, 2> imbalance = column_imbalance(A, summary);

@@ -11,6 +11,10 @@
 
 namespace spargo::detail {
 
+/// The rounding error of a coarse entry over the absolute sum of its terms, with what the levels above have added.
+template <class Scalar>
+inline constexpr double galerkin_noise = (sizeof(RealOf<Scalar>) == 8 ? 256 : 8) * epsilon<Scalar>;
+
 /// Row I of R A P: first row I of R A, in the work table, and then that times P. No product of two is ever stored.
 template <class Scalar, class Low, class Index, class Offset>
 struct GalerkinRecipe {
@@ -35,12 +39,12 @@ struct GalerkinRecipe {
 
   /// A floating piece that has become one node leaves only rounding error on the diagonal, which must not be inverted.
   [[nodiscard]] KOKKOS_FORCEINLINE_FUNCTION Value tidy(int row, int column, Value sum) const {
-    return row == column && magnitude(sum) < 4 * epsilon<Scalar> * bounds[row] ? Value(0) : sum;
+    return row == column && magnitude(sum) < galerkin_noise<Scalar> * bounds[row] ? Value(0) : sum;
   }
 };
 
 template <class Matrix>
-double largest_row_sum(const Matrix& P) {
+SPARGO_LAUNCHER double largest_row_sum(const Matrix& P) {
   return for_each_row<Largest<double>>(
              P, "spargo::galerkin::norm",
              KOKKOS_LAMBDA(int /*i*/, const RowOf<Matrix>& row) {
@@ -53,7 +57,7 @@ double largest_row_sum(const Matrix& P) {
 
 /// factor * |R| |l1_diagonal|.
 template <class Transfer, class Scalar, class Device = typename Transfer::device_type>
-Array<double, Device> galerkin_bounds(const Transfer& R, const Scalar* l1_diagonal, double factor) {
+SPARGO_LAUNCHER Array<double, Device> galerkin_bounds(const Transfer& R, const Scalar* l1_diagonal, double factor) {
   using Offset = typename Transfer::offset_type;
   const Array<double, Device> bounds(R.context().pooled(), "spargo::galerkin::bounds", R.local_rows());
   const auto rows = rows_of(R);
@@ -67,7 +71,8 @@ Array<double, Device> galerkin_bounds(const Transfer& R, const Scalar* l1_diagon
 
 /// The same pattern in the numbering of a halo with more ghosts.
 template <class Device, class Index, class Offset>
-Pattern<Device, Index, Offset> renumbered(const Pattern<Device, Index, Offset>& pattern, const Halo<Device>& columns) {
+SPARGO_LAUNCHER Pattern<Device, Index, Offset> renumbered(const Pattern<Device, Index, Offset>& pattern,
+                                                          const Halo<Device>& columns) {
   Pattern<Device, Index, Offset> result = pattern;
   result.columns = columns;
   if (columns.size() == pattern.columns.size()) return result;

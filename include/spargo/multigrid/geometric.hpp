@@ -19,7 +19,7 @@ inline constexpr int geometric_degree = 2;
 
 /// Keeps coarse corrections away from the unknowns that `coupling` shows to be fixed.
 template <class Transfer, class Real>
-void clear_fixed_rows(const Transfer& P, const Real* coupling) {
+SPARGO_LAUNCHER void clear_fixed_rows(const Transfer& P, const Real* coupling) {
   typename Transfer::scalar_type* value = P.values().data();
   for_each_row(
       P, "spargo::prolongator::clear_fixed", KOKKOS_LAMBDA(int i, const RowOf<Transfer>& row) {

@@ -45,8 +45,8 @@ struct InterpolationRows {
 
 /// The numbering of the coarse rows that this rank's fine rows interpolate from.
 template <class Device>
-Halo<Device> interpolation_halo(const Context<Device>& context, const Layout& coarse, const InterpolationRows& rows,
-                                int count) {
+SPARGO_LAUNCHER Halo<Device> interpolation_halo(const Context<Device>& context, const Layout& coarse,
+                                                const InterpolationRows& rows, int count) {
   return halo_for(
       context, coarse, std::int64_t{8} * count, KOKKOS_LAMBDA(std::int64_t place) {
         GlobalIndex found = -1;
@@ -62,9 +62,9 @@ Halo<Device> interpolation_halo(const Context<Device>& context, const Layout& co
 
 /// The matrix that interpolates each unknown linearly to `fine` from `coarse`, which is `fine.coarsened()`. Collective.
 template <CrsMatrixType Matrix>
-Matrix interpolation(const StructuredGrid<typename Matrix::device_type>& fine,
-                     const StructuredGrid<typename Matrix::device_type>& coarse,
-                     const Context<typename Matrix::device_type>& context) {
+SPARGO_LAUNCHER Matrix interpolation(const StructuredGrid<typename Matrix::device_type>& fine,
+                                     const StructuredGrid<typename Matrix::device_type>& coarse,
+                                     const Context<typename Matrix::device_type>& context) {
   using Device = typename Matrix::device_type;
   using Offset = typename Matrix::offset_type;
   std::array<Array<detail::AxisWeight, Device>, 3> axes;

@@ -23,7 +23,7 @@ namespace detail {
 
 /// level.b = factor * b, times the level's row scale. As `Largest<double>`, returns the largest magnitude on this rank.
 template <class Sum, class Outer, class Scalar, class Device>
-Sum load_rhs(const Vector<Outer, Device>& b, double factor, const Level<Scalar, Device>& level) {
+SPARGO_LAUNCHER Sum load_rhs(const Vector<Outer, Device>& b, double factor, const Level<Scalar, Device>& level) {
   const Outer* from = b.data();
   const DoubleOf<Scalar>* scale = level.row_scale.data();
   Scalar* to = level.b.data();

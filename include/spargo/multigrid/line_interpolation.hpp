@@ -108,7 +108,7 @@ struct InterpolateLine {
 
 /// The columns of the kept layers, with the nodes of each numbered together.
 template <class Device>
-MeshColumns<Device> kept_columns(const MeshColumns<Device>& fine, int rate) {
+SPARGO_LAUNCHER MeshColumns<Device> kept_columns(const MeshColumns<Device>& fine, int rate) {
   const Context<Device>& context = fine.context;
   const Array<int, Device> offsets(context, "spargo::offsets", fine.offsets.size());
   const ColumnLists from = fine.lists();
@@ -143,8 +143,10 @@ KOKKOS_FORCEINLINE_FUNCTION LineStencil rounded(LineStencil weights) {
 /// The prolongator from `kept_columns(fine, rate)`. Each component is interpolated from itself. Its values are
 /// `Fixed16` numbers and its rows sum to at most 1. Collective.
 template <class Transfer, class Matrix, class Device>
-Transfer line_prolongator(const Matrix& A, const RowSummary<typename Matrix::scalar_type, Device>& summary,
-                          const MeshColumns<Device>& fine, const MeshColumns<Device>& coarse, int rate) {
+SPARGO_LAUNCHER Transfer line_prolongator(const Matrix& A,
+                                          const RowSummary<typename Matrix::scalar_type, Device>& summary,
+                                          const MeshColumns<Device>& fine, const MeshColumns<Device>& coarse,
+                                          int rate) {
   using Offset = typename Transfer::offset_type;
   using Weight = typename Transfer::scalar_type;
   const Context<Device>& context = fine.context;

@@ -69,7 +69,8 @@ struct ReadScaledBands {
 
 /// The real part of conj(x)' diag(weights) y.
 template <class Scalar, class Device>
-double weighted_dot(const Vector<Scalar, Device>& x, const Scalar* weights, const Vector<Scalar, Device>& y) {
+SPARGO_LAUNCHER double weighted_dot(const Vector<Scalar, Device>& x, const Scalar* weights,
+                                    const Vector<Scalar, Device>& y) {
   const Scalar* xs = x.data();
   const Scalar* ys = y.data();
   return sum_over_rows<double>(

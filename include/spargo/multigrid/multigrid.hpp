@@ -19,7 +19,7 @@ namespace detail {
 
 /// A copy of A with values of another precision.
 template <class To, class Matrix>
-typename Matrix::template with_scalar<To> in_precision(const Matrix& A) {
+SPARGO_LAUNCHER typename Matrix::template with_scalar<To> in_precision(const Matrix& A) {
   const typename Matrix::template with_scalar<To> result(A.on(A.context().pooled()).pattern());
   const typename Matrix::scalar_type* from = A.values().data();
   To* to = result.values().data();
@@ -31,7 +31,7 @@ typename Matrix::template with_scalar<To> in_precision(const Matrix& A) {
 
 /// Whether 16 bits hold all values on this rank exactly, as they do for most interpolations between nested grids.
 template <class Matrix>
-bool is_fixed_point(const Matrix& A) {
+SPARGO_LAUNCHER bool is_fixed_point(const Matrix& A) {
   const typename Matrix::scalar_type* values = A.values().data();
   return 0 == reduce<std::int64_t>(
                   A.context(), "spargo::multigrid::is_fixed_point", A.values().size(), KOKKOS_LAMBDA(std::int64_t k) {

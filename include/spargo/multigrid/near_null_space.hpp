@@ -10,7 +10,8 @@ namespace detail {
 
 /// For each of the `block_size` unknowns of a node, the vector that is 1 in it and 0 in the others.
 template <class Scalar, class Device>
-MultiVector<Scalar, Device> component_constants(const Layout& layout, int block_size, const Context<Device>& context) {
+SPARGO_LAUNCHER MultiVector<Scalar, Device> component_constants(const Layout& layout, int block_size,
+                                                                const Context<Device>& context) {
   const MultiVector<Scalar, Device> constants(layout, block_size, context);
   const GlobalIndex first = layout.first();
   for (int c = 0; c < block_size; ++c) {
@@ -46,7 +47,7 @@ struct CentredPoints {
 
 /// Collective.
 template <class Real, class Device>
-CentredPoints<Real> centre_points(const Vector<Real, Device>& coordinates, int dimension) {
+SPARGO_LAUNCHER CentredPoints<Real> centre_points(const Vector<Real, Device>& coordinates, int dimension) {
   const Real* coordinate = coordinates.data();
   const auto own = reduce<BoundingBox>(
       coordinates.context(), "spargo::bounding_box", coordinates.local_size() / dimension, KOKKOS_LAMBDA(int node) {
@@ -70,7 +71,7 @@ CentredPoints<Real> centre_points(const Vector<Real, Device>& coordinates, int d
 
 /// `rigid_body_modes` for a matrix of any scalar type.
 template <class Scalar, class Real, class Device>
-MultiVector<Scalar, Device> rigid_motions(const Vector<Real, Device>& coordinates, int dimension) {
+SPARGO_LAUNCHER MultiVector<Scalar, Device> rigid_motions(const Vector<Real, Device>& coordinates, int dimension) {
   if (dimension != 2 && dimension != 3) fail("rigid_body_modes: the dimension is {}, but must be 2 or 3", dimension);
   const Layout layout = coordinates.layout().scaled(dimension, dimension);
   if (const auto row = first_non_finite(coordinates))

@@ -23,7 +23,7 @@ KOKKOS_FORCEINLINE_FUNCTION bool is_fixed(const Real* coupling, int row) {
 /// The traces of the blocks of A, without its fixed rows and with positive diagonals. For an isotropic solid that is a
 /// Laplacian, whatever the axes and Poisson's ratio. Collective.
 template <class Matrix, class Summary>
-Matrix node_matrix(const Matrix& A, const BlockPatternOf<Matrix>& blocks, const Summary& summary) {
+SPARGO_LAUNCHER Matrix node_matrix(const Matrix& A, const BlockPatternOf<Matrix>& blocks, const Summary& summary) {
   using Scalar = typename Matrix::scalar_type;
   const Matrix whole = blocks.whole(A);
   const Matrix traces(blocks.nodes());
@@ -49,8 +49,8 @@ Matrix node_matrix(const Matrix& A, const BlockPatternOf<Matrix>& blocks, const 
 /// The prolongator whose block (i, J) is w_iJ B_i C_J, or w_iJ I without modes. Where the weights of a node add up to
 /// 1 it reproduces the modes exactly, however few they are. Rows that are fixed by `coupling` are zero. Collective.
 template <class Transfer, class Value, class Device, class Real>
-Transfer blend(const Transfer& weights, BlockShape shape, const Modes<Value, Device>& modes, const Value* factors,
-               const Real* coupling) {
+SPARGO_LAUNCHER Transfer blend(const Transfer& weights, BlockShape shape, const Modes<Value, Device>& modes,
+                               const Value* factors, const Real* coupling) {
   using Scalar = typename Transfer::scalar_type;
   const int width = modes.width;
   const Transfer P(

@@ -41,7 +41,7 @@ struct RichardsonRow {
 
 /// Calls `epilogue(i, y[i])` for every local row.
 template <class Scalar, class Device, class Epilogue>
-void finish_rows(const char* label, const Vector<Scalar, Device>& y, const Epilogue& epilogue) {
+SPARGO_LAUNCHER void finish_rows(const char* label, const Vector<Scalar, Device>& y, const Epilogue& epilogue) {
   const Scalar* ys = y.data();
   for_each(
       y.context(), label, y.local_size(), KOKKOS_LAMBDA(int i) { epilogue(i, ys[i]); });
@@ -49,7 +49,7 @@ void finish_rows(const char* label, const Vector<Scalar, Device>& y, const Epilo
 
 /// inverse = 1 / diagonal. Collective.
 template <class Scalar, class Device>
-void invert_elements(const Vector<Scalar, Device>& diagonal, const Vector<Scalar, Device>& inverse) {
+SPARGO_LAUNCHER void invert_elements(const Vector<Scalar, Device>& diagonal, const Vector<Scalar, Device>& inverse) {
   const Scalar* from = diagonal.data();
   Scalar* to = inverse.data();
   for_each(
@@ -129,7 +129,7 @@ class ChebyshevLevel final : public OperatorLevel<Op, Scalar> {
 
 /// b = row_scale * b, if the level has one.
 template <class Scalar, class Device>
-void scale_rhs(const Level<Scalar, Device>& level) {
+SPARGO_LAUNCHER void scale_rhs(const Level<Scalar, Device>& level) {
   const DoubleOf<Scalar>* scale = level.row_scale.data();
   Scalar* b = level.b.data();
   for_each(

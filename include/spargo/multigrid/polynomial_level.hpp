@@ -33,8 +33,9 @@ struct Polynomial {
 /// Stores the off-diagonal part of A with each row divided by its l1 norm. The diagonal is kept apart, in full
 /// precision, and takes up the rounding error of its row, so that constants see the exact matrix.
 template <class Matrix, class Scalar, class Writer>
-void store_scaled_rows(const Matrix& A, const typename Matrix::scalar_type* l1_diagonal, double unit,
-                       const Writer& writer, Scalar* diagonal, Scalar* row_norm, DoubleOf<Scalar>* row_scale) {
+SPARGO_LAUNCHER void store_scaled_rows(const Matrix& A, const typename Matrix::scalar_type* l1_diagonal, double unit,
+                                       const Writer& writer, Scalar* diagonal, Scalar* row_norm,
+                                       DoubleOf<Scalar>* row_scale) {
   using Value = DoubleOf<Scalar>;
   for_each_row(
       A, "spargo::multigrid::store_level", KOKKOS_LAMBDA(int i, const RowOf<Matrix>& row) {

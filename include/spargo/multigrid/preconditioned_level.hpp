@@ -81,7 +81,7 @@ class PreconditionedLevel : public Base {
 /// A, or a copy in which the empty rows of dropped unknowns have a diagonal entry like those of the other rows, which
 /// most preconditioners need. Collective.
 template <class Matrix, class Summary>
-Matrix without_empty_rows(const Matrix& A, const Summary& summary) {
+SPARGO_LAUNCHER Matrix without_empty_rows(const Matrix& A, const Summary& summary) {
   using Scalar = typename Matrix::scalar_type;
   if (!summary.traits.zero_diagonal_row) return A;
   const Scalar* l1_diagonal = summary.l1_diagonal.data();

@@ -166,7 +166,8 @@ struct SmoothProlongatorRows {
 
 /// The smoothed prolongator that reproduces constants. Its values are `Fixed16` numbers and its rows sum to at most 1.
 template <class Transfer, class Device>
-Transfer smoothed_prolongator(const StrongGraph<Device>& graph, const Aggregates<Device>& aggregates, double damping) {
+SPARGO_LAUNCHER Transfer smoothed_prolongator(const StrongGraph<Device>& graph, const Aggregates<Device>& aggregates,
+                                              double damping) {
   using Offset = typename Transfer::offset_type;
   using Scalar = typename Transfer::scalar_type;
   const Context<Device>& context = graph.context;
@@ -205,7 +206,8 @@ Transfer smoothed_prolongator(const StrongGraph<Device>& graph, const Aggregates
 
 /// The prolongator that copies each aggregate to its rows.
 template <class Transfer, class Device>
-Transfer piecewise_constant(const Context<Device>& context, const Layout& rows, const Aggregates<Device>& aggregates) {
+SPARGO_LAUNCHER Transfer piecewise_constant(const Context<Device>& context, const Layout& rows,
+                                            const Aggregates<Device>& aggregates) {
   using Offset = typename Transfer::offset_type;
   const int n = rows.local_size();
   const Array<Offset, Device> offsets(context, "spargo::offsets", n + 1);

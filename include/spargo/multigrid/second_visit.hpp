@@ -5,6 +5,32 @@
 
 namespace spargo::detail {
 
+/// Keeps x and A x of a first visit, and leaves in b the residual of `weight` times that x.
+template <class Scalar, class Device, class LevelRows, class Value>
+SPARGO_LAUNCHER void set_aside(const Vector<Scalar, Device>& b, LevelRows rows, Value weight, Scalar* first,
+                               Scalar* a_first) {
+  for_each(
+      b.context(), "spargo::multigrid::revisit", b.local_size(), KOKKOS_LAMBDA(int i) {
+        const Value ax = rows.rhs(i) - Value(rows.r[i]);
+        first[i] = rows.x[i];
+        a_first[i] = Scalar(ax);
+        rows.b[i] = Scalar((rows.rhs(i) - weight * ax) * rows.scale(i));
+      });
+}
+
+template <class Scalar, class Device, class LevelRows>
+SPARGO_LAUNCHER Sums<DoubleOf<Scalar>, 4> visit_products(const Vector<Scalar, Device>& b, LevelRows rows,
+                                                         const Scalar* first, const Scalar* a_first) {
+  using Value = DoubleOf<Scalar>;
+  using Products = Sums<Value, 4>;
+  return sum_over_rows<Products>(
+      b, "spargo::multigrid::weigh", KOKKOS_LAMBDA(int i) {
+        const Value x = rows.x[i];
+        const Value ax = rows.rhs(i) - Value(rows.r[i]);
+        return Products{{inner(x, rows.rhs(i)), inner(x, ax), inner(Value(first[i]), ax), inner(x, Value(a_first[i]))}};
+      });
+}
+
 /// Lets a cycle visit a level twice: the second time for what the first left over. The two answers are added, or
 /// weighted so that the residual is orthogonal to both, which is the K-cycle of Notay and Vassilevski (2008).
 template <class Scalar, class Device>
@@ -26,17 +52,7 @@ class SecondVisit {
       first_energy_ = sums[x_ax];
       if (magnitude(first_energy_) > 0) weight_ = sums[x_b] / first_energy_;
     }
-    const Rows rows = rows_of(level);
-    const Value weight = weight_;
-    Scalar* first = first_.data();
-    Scalar* a_first = a_first_.data();
-    for_each(
-        level.b.context(), "spargo::multigrid::revisit", level.b.local_size(), KOKKOS_LAMBDA(int i) {
-          const Value ax = rows.rhs(i) - Value(rows.r[i]);
-          first[i] = rows.x[i];
-          a_first[i] = Scalar(ax);
-          rows.b[i] = Scalar((rows.rhs(i) - weight * ax) * rows.scale(i));
-        });
+    set_aside(level.b, rows_of(level), weight_, first_.data(), a_first_.data());
   }
 
   /// Joins the x that was put aside with the level's.
@@ -73,16 +89,7 @@ class SecondVisit {
   /// The inner products that `Product` names. A level offers A x only as b - r.
   static Sums<DoubleOf<Scalar>, 4> products(const Level<Scalar, Device>& level, const Vector<Scalar, Device>& first,
                                             const Vector<Scalar, Device>& a_first) {
-    const Rows rows = rows_of(level);
-    const Scalar* firsts = first.data();
-    const Scalar* a_firsts = a_first.data();
-    return sum_over_rows<Products>(
-        level.b, "spargo::multigrid::weigh", KOKKOS_LAMBDA(int i) {
-          const Value x = rows.x[i];
-          const Value ax = rows.rhs(i) - Value(rows.r[i]);
-          return Products{
-              {inner(x, rows.rhs(i)), inner(x, ax), inner(Value(firsts[i]), ax), inner(x, Value(a_firsts[i]))}};
-        });
+    return visit_products(level.b, rows_of(level), first.data(), a_first.data());
   }
 
  private:

@@ -15,7 +15,7 @@ namespace spargo::detail {
 
 /// The nodes of this rank that lie in columns of at least `height`.
 template <class Device>
-std::int64_t nodes_in_columns(const MeshColumns<Device>& columns, int height) {
+SPARGO_LAUNCHER std::int64_t nodes_in_columns(const MeshColumns<Device>& columns, int height) {
   const ColumnLists lists = columns.lists();
   return reduce<std::int64_t>(
       columns.context, "spargo::semicoarsening::tall", columns.count(),

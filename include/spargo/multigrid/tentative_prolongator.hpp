@@ -27,7 +27,8 @@ void require_modes(const MultiVector<Scalar, Device>& vectors, const Layout& row
 }
 
 template <class Scalar, class Device>
-Modes<DoubleOf<Scalar>, Device> interleave(const Context<Device>& context, const MultiVector<Scalar, Device>& vectors) {
+SPARGO_LAUNCHER Modes<DoubleOf<Scalar>, Device> interleave(const Context<Device>& context,
+                                                           const MultiVector<Scalar, Device>& vectors) {
   const int width = vectors.count();
   const int n = vectors[0].local_size();
   const Modes<DoubleOf<Scalar>, Device> modes{width, {context, "spargo::modes", std::int64_t{n} * width}};
@@ -46,8 +47,8 @@ Modes<DoubleOf<Scalar>, Device> interleave(const Context<Device>& context, const
 
 /// conj(B)' B over the rows of each owned and ghost aggregate, wherever those rows are. Collective.
 template <class Value, class Device>
-Array<Value, Device> gram_matrices(const Context<Device>& context, const Modes<Value, Device>& modes, int nodes,
-                                   int block_size, const Aggregates<Device>& aggregates) {
+SPARGO_LAUNCHER Array<Value, Device> gram_matrices(const Context<Device>& context, const Modes<Value, Device>& modes,
+                                                   int nodes, int block_size, const Aggregates<Device>& aggregates) {
   const int width = modes.width;
   const Halo<Device> halo = expand_halo(context, aggregates.coarse, width * width);
   const auto members = group_by_key<int>(context, aggregates.of_row.slice(0, nodes), aggregates.coarse.size());
@@ -105,8 +106,10 @@ struct TentativeProlongator {
 
 /// Collective.
 template <class Value, class Device>
-TentativeProlongator<Value, Device> orthogonalise(const Context<Device>& context, const Modes<Value, Device>& modes,
-                                                  int nodes, int block_size, const Aggregates<Device>& aggregates) {
+SPARGO_LAUNCHER TentativeProlongator<Value, Device> orthogonalise(const Context<Device>& context,
+                                                                  const Modes<Value, Device>& modes, int nodes,
+                                                                  int block_size,
+                                                                  const Aggregates<Device>& aggregates) {
   const int width = modes.width;
   const int area = width * width;
   const Array<Value, Device> grams = gram_matrices(context, modes, nodes, block_size, aggregates);

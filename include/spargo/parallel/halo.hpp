@@ -119,7 +119,8 @@ namespace detail {
 
 /// The halo that `n` global indices `index_of(k)` need. Negative ones are passed over. Only ghosts visit the host.
 template <DeviceType Device, class IndexOf>
-Halo<Device> halo_for(const Context<Device>& context, const Layout& layout, std::int64_t n, const IndexOf& index_of) {
+SPARGO_LAUNCHER Halo<Device> halo_for(const Context<Device>& context, const Layout& layout, std::int64_t n,
+                                      const IndexOf& index_of) {
   if (layout.communicator().is_serial()) return Halo<Device>(layout);
   const IndexMap owner = Halo<Device>(layout).map();
   const auto is_foreign = KOKKOS_LAMBDA(std::int64_t k) { return index_of(k) >= 0 && !owner.owns(index_of(k)); };

@@ -26,7 +26,8 @@ struct PackingList {
 };
 
 template <class T, class Source, DeviceType Device>
-void pack(const Context<Device>& context, const Source& source, const PackingList<Device>& list, T* buffer) {
+SPARGO_LAUNCHER void pack(const Context<Device>& context, const Source& source, const PackingList<Device>& list,
+                          T* buffer) {
   const std::int64_t* index = list.indices.data();
   for_each(
       context, "spargo::forest::pack", list.indices.size(),
@@ -35,7 +36,8 @@ void pack(const Context<Device>& context, const Source& source, const PackingLis
 
 /// The thread of an element's first item joins all its items, which needs no atomics and fixes the order.
 template <class T, class Join, DeviceType Device>
-void unpack(const Context<Device>& context, const T* buffer, const PackingList<Device>& list, T* data, Join join) {
+SPARGO_LAUNCHER void unpack(const Context<Device>& context, const T* buffer, const PackingList<Device>& list, T* data,
+                            Join join) {
   const std::int64_t n = list.indices.size();
   const std::int64_t* index = list.indices.data();
   const std::int64_t* item = list.by_element.data();

@@ -12,7 +12,7 @@ namespace detail {
 
 /// The diagonal blocks of A.
 template <class Matrix, class Value = DoubleOf<typename Matrix::scalar_type>>
-Array<Value, typename Matrix::device_type> diagonal_blocks(const Matrix& A, int size) {
+SPARGO_LAUNCHER Array<Value, typename Matrix::device_type> diagonal_blocks(const Matrix& A, int size) {
   const auto blocks =
       filled<Value>(A.context().pooled(), "spargo::diagonal_blocks", std::int64_t{A.local_rows()} * size, 0);
   Value* block = blocks.data();
@@ -67,8 +67,8 @@ KOKKOS_FUNCTION bool invert_block(Value* a, Value* inverse, int n) {
 
 /// Inverts `blocks`, which it destroys. Returns the first singular one.
 template <class Value, class Device>
-Smallest<int> invert_blocks(const Context<Device>& context, const Array<Value, Device>& blocks, int size,
-                            Value* inverses) {
+SPARGO_LAUNCHER Smallest<int> invert_blocks(const Context<Device>& context, const Array<Value, Device>& blocks,
+                                            int size, Value* inverses) {
   const std::int64_t area = std::int64_t{size} * size;
   Value* block = blocks.data();
   return reduce<Smallest<int>>(
@@ -91,8 +91,8 @@ KOKKOS_FORCEINLINE_FUNCTION Value block_row_times(const Value* blocks, int size,
 
 /// y = blocks x, for distinct x and y.
 template <class Value, class Scalar, class Device>
-void multiply_blocks(const Context<Device>& context, const Array<Value, Device>& blocks, int size, const Scalar* x,
-                     Scalar* y) {
+SPARGO_LAUNCHER void multiply_blocks(const Context<Device>& context, const Array<Value, Device>& blocks, int size,
+                                     const Scalar* x, Scalar* y) {
   const Value* block = blocks.data();
   for_each(
       context, "spargo::multiply_blocks", static_cast<int>(blocks.size() / size),

@@ -20,7 +20,7 @@ struct ChebyshevOptions {
 
 /// Fills x with numbers in [-1/2, 1/2) that depend on the global row alone.
 template <class Scalar, class Device>
-void fill_random(const Vector<Scalar, Device>& x, std::uint64_t seed = 0) {
+SPARGO_LAUNCHER void fill_random(const Vector<Scalar, Device>& x, std::uint64_t seed = 0) {
   const GlobalIndex first = x.layout().first();
   Scalar* xs = x.data();
   for_each(

@@ -9,7 +9,7 @@ namespace detail {
 
 /// Returns the first local row whose diagonal is zero.
 template <class Matrix>
-Smallest<int> invert_diagonal(const Matrix& A, typename Matrix::scalar_type* inverse) {
+SPARGO_LAUNCHER Smallest<int> invert_diagonal(const Matrix& A, typename Matrix::scalar_type* inverse) {
   using Scalar = typename Matrix::scalar_type;
   return for_each_row<Smallest<int>>(
       A, "spargo::jacobi::invert", KOKKOS_LAMBDA(int i, const RowOf<Matrix>& row) {
@@ -22,8 +22,8 @@ Smallest<int> invert_diagonal(const Matrix& A, typename Matrix::scalar_type* inv
 
 /// z = d .* r.
 template <class Scalar, class Device>
-void multiply_elements(const Vector<Scalar, Device>& d, const Vector<Scalar, Device>& r,
-                       const Vector<Scalar, Device>& z) {
+SPARGO_LAUNCHER void multiply_elements(const Vector<Scalar, Device>& d, const Vector<Scalar, Device>& r,
+                                       const Vector<Scalar, Device>& z) {
   require_layout(r.layout(), d.layout(), "r");
   require_layout(z.layout(), d.layout(), "z");
   const Scalar* ds = d.data();

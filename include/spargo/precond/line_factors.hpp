@@ -172,7 +172,7 @@ struct SolveBundle {
 
 /// The first step of each bundle. An odd number of steps keeps the lanes of a warp in different banks of memory.
 template <class Device>
-Array<int, Device> bundle_starts(const MeshColumns<Device>& columns) {
+SPARGO_LAUNCHER Array<int, Device> bundle_starts(const MeshColumns<Device>& columns) {
   constexpr int lanes = slice_height<Device>;
   const int count = columns.count();
   const Array<int, Device> starts(columns.context, "spargo::lines::starts", divide_up(count, lanes) + 1);

@@ -11,7 +11,7 @@ namespace spargo {
 namespace detail {
 
 template <class Matrix, class Value>
-void read_bands(const Matrix& A, const LineBands<Value>& bands) {
+SPARGO_LAUNCHER void read_bands(const Matrix& A, const LineBands<Value>& bands) {
   for_each_row(
       A, "spargo::lines::read", KOKKOS_LAMBDA(int i, const RowOf<Matrix>& row) { bands.read(i, row); });
 }

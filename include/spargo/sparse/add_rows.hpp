@@ -14,12 +14,14 @@ struct RowAdder {
   using Value = DoubleOf<Scalar>;
   Rows<Scalar, Index, Offset> rows;
   std::int64_t entries;
-  int shift;  ///< 2 to this many threads of a team share a row
+  int shift;           ///< 2 to this many threads of a team share a row
+  bool has_long_rows;  ///< which the whole team shares
 
   template <class Matrix>
   static RowAdder of(const Matrix& M) {
     const auto typical = static_cast<unsigned>(M.pattern().typical_row());
-    return {rows_of(M), M.pattern().entries(), std::min(5, static_cast<int>(std::bit_width(typical - 1)))};
+    const int shift = std::min(5, static_cast<int>(std::bit_width(typical - 1)));
+    return {rows_of(M), M.pattern().entries(), shift, M.pattern().longest_row > 32 << shift};
   }
 
   /// Adds `factor_of(k)` times row `row_of(k)`, for k in [0, count). `Run` is a good guess at the length of a short
@@ -30,12 +32,20 @@ struct RowAdder {
     if constexpr (Team::is_one_thread) {
       add_alone<Run>(*this, table, count, row_of, factor_of);
     } else {
-      const int lanes = 1 << shift;
-      for (int k = team.rank() >> shift; k < count; k += team.size() >> shift) {
+      const auto add_row = [&](int k, bool is_long, int lane, int lanes) {
         const auto row = rows[row_of(k)];
         const Value factor = factor_of(k);
-        for (int e = team.rank() & (lanes - 1); e < row.length; e += lanes)
-          table.add(row.column(e), factor * Value(row.values[e]));
+        bool fits = true;
+        if ((row.length > 32 << shift) != is_long) return fits;
+        for (int e = lane; e < row.length && fits; e += lanes)
+          fits = table.add(row.column(e), factor * Value(row.values[e]));
+        return fits;
+      };
+      for (int k = team.rank() >> shift; k < count; k += team.size() >> shift) {
+        if (!add_row(k, false, team.rank() & ((1 << shift) - 1), 1 << shift)) return;
+      }
+      for (int k = 0; k < count && has_long_rows; ++k) {
+        if (!add_row(k, true, team.rank(), team.size())) return;
       }
     }
   }

@@ -10,7 +10,7 @@ namespace detail {
 
 /// Copies a matrix that has whole blocks, with the pattern `nodes`, to slices.
 template <int Block, class Matrix, class Nodes, class Writer>
-void copy_blocks(const Matrix& A, const Nodes& nodes, const Writer& writer) {
+SPARGO_LAUNCHER void copy_blocks(const Matrix& A, const Nodes& nodes, const Writer& writer) {
   using Scalar = typename Matrix::scalar_type;
   constexpr int height = slice_height<typename Matrix::device_type>;
   const auto* node_offset = nodes.offsets.data();

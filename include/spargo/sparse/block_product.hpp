@@ -48,8 +48,8 @@ KOKKOS_FORCEINLINE_FUNCTION int find_in(const Index* list, int count, Index valu
 
 /// The pattern of A B, unsorted, for a B with short rows. It takes a thread for each row.
 template <class Device, class Index, class Offset>
-Pattern<Device, Index, Offset> narrow_product_pattern(const Pattern<Device, Index, Offset>& A,
-                                                      const Pattern<Device, Index, Offset>& B) {
+SPARGO_LAUNCHER Pattern<Device, Index, Offset> narrow_product_pattern(const Pattern<Device, Index, Offset>& A,
+                                                                      const Pattern<Device, Index, Offset>& B) {
   const Context<Device> context = A.context.pooled();
   const int n = A.local_rows();
   const std::int64_t room = B.longest_row;
@@ -124,7 +124,8 @@ struct BlockTile {
 
 /// For a GPU: each thread takes one tile of the result and searches B for its terms.
 template <class Value, class Device, class Index, class Offset, class Left, class Right, class Result>
-void gather_block_product(const Left& A, const Right& B, const Pattern<Device, Index, Offset>& nodes, const Result& C) {
+SPARGO_LAUNCHER void gather_block_product(const Left& A, const Right& B, const Pattern<Device, Index, Offset>& nodes,
+                                          const Result& C) {
   using Tile = BlockTile<Value>;
   const Array<int, Device> rows = entry_rows(nodes);
   const int* row = rows.data();

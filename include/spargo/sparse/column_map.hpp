@@ -21,8 +21,9 @@ enum class NodeOrder : std::uint8_t {
 
 /// The map of a mesh in which every rank has whole columns of `height` nodes. Collective.
 template <DeviceType Device = DefaultDevice>
-ColumnMap<Device> regular_columns(const Layout& nodes, int height, NodeOrder order = NodeOrder::by_column,
-                                  const Context<Device>& context = {}) {
+SPARGO_LAUNCHER ColumnMap<Device> regular_columns(const Layout& nodes, int height,
+                                                  NodeOrder order = NodeOrder::by_column,
+                                                  const Context<Device>& context = {}) {
   const int n = nodes.local_size();
   if (height < 1 || nodes.communicator().any(n % height != 0))
     fail("regular_columns: the {} nodes are not whole columns of {} on every rank", nodes.size(), height);

@@ -18,8 +18,8 @@ struct LocalIndices {
 
 /// Checks and renumbers the global indices `index_of(k)`. Collective.
 template <class Device, class IndexOf>
-LocalIndices<Device> localize(const Context<Device>& context, const Layout& layout, std::int64_t n,
-                              const IndexOf& index_of, std::string_view what) {
+SPARGO_LAUNCHER LocalIndices<Device> localize(const Context<Device>& context, const Layout& layout, std::int64_t n,
+                                              const IndexOf& index_of, std::string_view what) {
   using Position = Smallest<std::int64_t>;
   const GlobalIndex size = layout.size();
   const auto stray = reduce<Position>(
@@ -67,8 +67,8 @@ struct PlannedInput {
 };
 
 template <class Scalar, class Device, class Offset>
-void sum_inputs(const Context<Device>& context, const SumPlan<Device, Offset>& plan, const Scalar* inputs,
-                Scalar* outputs, bool add) {
+SPARGO_LAUNCHER void sum_inputs(const Context<Device>& context, const SumPlan<Device, Offset>& plan,
+                                const Scalar* inputs, Scalar* outputs, bool add) {
   const PlannedInput<Scalar, Offset> term{inputs, plan.order.data(), plan.order.size()};
   const std::int64_t count = plan.starts.size() - 1;
   for (std::int64_t first = 0; first < count; first += Layout::most_local_rows) {  // entries may outnumber rows
@@ -90,8 +90,9 @@ struct SortedTriplets {
 
 /// A radix sort by column and then by row. Kokkos Kernels' coo2crs takes time quadratic in the order of the matrix.
 template <class Index, class Offset, class Device>
-SortedTriplets<Device, Index, Offset> sort_triplets(const Context<Device>& context, const LocalIndices<Device>& rows,
-                                                    const LocalIndices<Device>& columns) {
+SPARGO_LAUNCHER SortedTriplets<Device, Index, Offset> sort_triplets(const Context<Device>& context,
+                                                                    const LocalIndices<Device>& rows,
+                                                                    const LocalIndices<Device>& columns) {
   const Context<Device> scratch = context.pooled();
   const int n = rows.halo.size();
   const Array<Offset, Device> by_column = group_by_key<Offset>(scratch, columns.indices, columns.halo.size()).items;

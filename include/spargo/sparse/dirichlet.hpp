@@ -9,7 +9,7 @@ namespace detail {
 
 /// `counts` says how often each column was listed, and `sums` adds up the values given for it.
 template <class Matrix, class Scalar>
-void eliminate(const Matrix& A, const Scalar* counts, const Scalar* sums, Scalar* b) {
+SPARGO_LAUNCHER void eliminate(const Matrix& A, const Scalar* counts, const Scalar* sums, Scalar* b) {
   const auto missing = for_each_row<Smallest<int>>(
       A, "spargo::dirichlet::check", KOKKOS_LAMBDA(int i, const RowOf<Matrix>& row) {
         bool is_usable = counts[i] == Scalar(0);

@@ -84,7 +84,7 @@ struct LineSample {
 
 /// Reads a few hundred rows at most. Collective.
 template <class Matrix>
-LineSample sample_lines(const Matrix& A, int block_size) {
+SPARGO_LAUNCHER LineSample sample_lines(const Matrix& A, int block_size) {
   const GlobalIndex size = A.rows();
   const auto count = static_cast<int>(std::min(size, std::clamp<GlobalIndex>(size / 256, 64, 512)));
   const SameComponent is_same{A.halo().map(), block_size};
@@ -124,7 +124,7 @@ struct alignas(8) Links {
 
 /// The links between this rank's nodes that both ends agree on, judged by the first unknown of each node.
 template <class Matrix, class Device = typename Matrix::device_type>
-Array<Links, Device> mutual_links(const Matrix& A, int block_size) {
+SPARGO_LAUNCHER Array<Links, Device> mutual_links(const Matrix& A, int block_size) {
   const int n = A.row_layout().scaled(1, block_size).local_size();
   const Array<Links, Device> wishes(A.context().pooled(), "spargo::links", n);
   const Array<Links, Device> links(A.context().pooled(), "spargo::links", n);
@@ -149,7 +149,8 @@ Array<Links, Device> mutual_links(const Matrix& A, int block_size) {
 
 /// The chains of mutual links. The nodes of a closed chain, or of one longer than `tallest`, each stay alone.
 template <class Matrix, class Device = typename Matrix::device_type>
-MeshColumns<Device> find_columns(const Matrix& A, int block_size, int tallest = Layout::most_local_rows) {
+SPARGO_LAUNCHER MeshColumns<Device> find_columns(const Matrix& A, int block_size,
+                                                 int tallest = Layout::most_local_rows) {
   const Context<Device> context = A.context().pooled();
   const Array<Links, Device> links = mutual_links(A, block_size);
   const auto n = static_cast<int>(links.size());

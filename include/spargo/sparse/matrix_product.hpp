@@ -20,10 +20,11 @@ struct ProductRecipe {
   template <class Team, class Table>
   KOKKOS_FORCEINLINE_FUNCTION void operator()(const Team& team, int i, Table& /*work*/, Table& result) const {
     const auto a = A[i];
+    bool fits = true;
     for (int k = 0; k < a.length; ++k) {
       const auto b = B[a.column(k)];
-      for (int e = team.rank(); e < b.length; e += team.size())
-        result.add(b.column(e), Value(a.values[k]) * Value(b.values[e]));
+      for (int e = team.rank(); e < b.length && fits; e += team.size())
+        fits = result.add(b.column(e), Value(a.values[k]) * Value(b.values[e]));
       team.barrier();
     }
   }
@@ -32,7 +33,7 @@ struct ProductRecipe {
 
 /// At least this many entries are in A B, if no row of B repeats a column.
 template <class Matrix>
-std::int64_t least_product_entries(const Matrix& A, const Matrix& B) {
+SPARGO_LAUNCHER std::int64_t least_product_entries(const Matrix& A, const Matrix& B) {
   const auto right = rows_of(B);
   return for_each_row<std::int64_t>(
       A, "spargo::product::bound", KOKKOS_LAMBDA(int /*i*/, const RowOf<Matrix>& row) {

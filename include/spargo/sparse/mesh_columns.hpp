@@ -45,8 +45,9 @@ struct MeshColumns {
 /// Numbers and lists columns that are so far named by one of their nodes, the leader. `places` holds each node's
 /// leader and layer, and `heights` the height for a leader and 0 for the others; it is overwritten.
 template <class Device>
-MeshColumns<Device> list_columns(const Context<Device>& context, int block_size, const Array<Place, Device>& places,
-                                 const Array<int, Device>& heights) {
+SPARGO_LAUNCHER MeshColumns<Device> list_columns(const Context<Device>& context, int block_size,
+                                                 const Array<Place, Device>& places,
+                                                 const Array<int, Device>& heights) {
   const auto n = static_cast<int>(places.size());
   int* of_leader = heights.data();
   const auto leaders = select(
@@ -84,7 +85,7 @@ KOKKOS_INLINE_FUNCTION std::int64_t claim_slot(int* table, std::int64_t slots, c
 
 /// Puts the nodes of each column in the order of `layer`. Returns the first node that shares its layer with another.
 template <class Device>
-Smallest<int> sort_layers(const MeshColumns<Device>& columns, const int* layer) {
+SPARGO_LAUNCHER Smallest<int> sort_layers(const MeshColumns<Device>& columns, const int* layer) {
   const ColumnLists lists = columns.lists();
   return reduce<Smallest<int>>(
       columns.context, "spargo::columns::sort", columns.count(),
@@ -107,8 +108,8 @@ Smallest<int> sort_layers(const MeshColumns<Device>& columns, const int* layer) 
 
 /// The columns that a user has given. One that several ranks share becomes a column on each. May throw on one rank.
 template <class Device>
-MeshColumns<Device> given_columns(const Context<Device>& context, const Layout& rows, int block_size,
-                                  const ColumnMap<Device>& map) {
+SPARGO_LAUNCHER MeshColumns<Device> given_columns(const Context<Device>& context, const Layout& rows, int block_size,
+                                                  const ColumnMap<Device>& map) {
   const Layout nodes = rows.scaled(1, block_size);
   const int n = nodes.local_size();
   if (map.column.size() != n || map.layer.size() != n)

@@ -22,7 +22,7 @@ struct TileSplit {
 };
 
 template <class Device, class Index, class Offset>
-TileSplit<Device> split_tiles(const Pattern<Device, Index, Offset>& pattern, int tile_rows) {
+SPARGO_LAUNCHER TileSplit<Device> split_tiles(const Pattern<Device, Index, Offset>& pattern, int tile_rows) {
   const Context<Device> context = pattern.context.pooled();
   const int rows = pattern.local_rows();
   const int tiles = divide_up(rows, tile_rows);
@@ -54,7 +54,8 @@ TileSplit<Device> split_tiles(const Pattern<Device, Index, Offset>& pattern, int
 }
 
 template <class T, class Device>
-void copy_some(const Context<Device>& context, const Array<int, Device>& indices, const T* from, T* to) {
+SPARGO_LAUNCHER void copy_some(const Context<Device>& context, const Array<int, Device>& indices, const T* from,
+                               T* to) {
   const int* index = indices.data();
   for_each(
       context, "spargo::copy_boundary", indices.size(),

@@ -28,8 +28,8 @@ struct Pattern {
 /// Returns the length of the longest row, or throws unless `offsets` and `indices` describe rows whose columns lie in
 /// [0, columns).
 template <class Device, class Index, class Offset>
-std::int64_t check_rows(const Context<Device>& context, const Layout& rows, GlobalIndex columns,
-                        const Array<Offset, Device>& offsets, const Array<Index, Device>& indices) {
+SPARGO_LAUNCHER std::int64_t check_rows(const Context<Device>& context, const Layout& rows, GlobalIndex columns,
+                                        const Array<Offset, Device>& offsets, const Array<Index, Device>& indices) {
   const int n = rows.local_size();
   const std::int64_t entries = indices.size();
   if (offsets.size() != n + 1) fail("{} rows need {} offsets, not {}", n, n + 1, offsets.size());
@@ -70,9 +70,10 @@ std::int64_t check_rows(const Context<Device>& context, const Layout& rows, Glob
 
 /// The pattern of rows with global column indices. On one process it wraps them; on several it renumbers a copy.
 template <class Device, class Index, class Offset>
-Pattern<Device, Index, Offset> pattern_from_global_columns(const Context<Device>& context, const Layout& rows,
-                                                           const Layout& columns, const Array<Offset, Device>& offsets,
-                                                           const Array<Index, Device>& indices) {
+SPARGO_LAUNCHER Pattern<Device, Index, Offset> pattern_from_global_columns(const Context<Device>& context,
+                                                                           const Layout& rows, const Layout& columns,
+                                                                           const Array<Offset, Device>& offsets,
+                                                                           const Array<Index, Device>& indices) {
   const std::int64_t longest =
       rows.communicator().collectively([&] { return check_rows(context, rows, columns.size(), offsets, indices); });
   if (columns.communicator().is_serial()) return {context, rows, Halo<Device>(columns), offsets, indices, longest};
@@ -90,7 +91,7 @@ Pattern<Device, Index, Offset> pattern_from_global_columns(const Context<Device>
 
 /// The row of each entry.
 template <class Device, class Index, class Offset>
-Array<int, Device> entry_rows(const Pattern<Device, Index, Offset>& pattern) {
+SPARGO_LAUNCHER Array<int, Device> entry_rows(const Pattern<Device, Index, Offset>& pattern) {
   const Array<int, Device> rows(pattern.context.pooled(), "spargo::entry_rows", pattern.entries());
   const Offset* offset = pattern.offsets.data();
   int* row = rows.data();

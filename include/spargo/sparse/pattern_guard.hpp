@@ -10,7 +10,7 @@
 namespace spargo::detail {
 
 template <class T, class Device>
-std::uint32_t checksum(const Context<Device>& context, const Array<T, Device>& array) {
+SPARGO_LAUNCHER std::uint32_t checksum(const Context<Device>& context, const Array<T, Device>& array) {
   const T* item = array.data();
   return reduce<std::uint32_t>(
       context, "spargo::checksum", array.size(), KOKKOS_LAMBDA(std::int64_t k) {

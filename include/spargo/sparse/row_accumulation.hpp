@@ -156,7 +156,8 @@ struct AccumulateRows {
 };
 
 template <class Device>
-AccumulationReport report_on(const Context<Device>& context, RowSelection rows, const RowOutcome* outcomes) {
+SPARGO_LAUNCHER AccumulationReport report_on(const Context<Device>& context, RowSelection rows,
+                                             const RowOutcome* outcomes) {
   return reduce<AccumulationReport>(
       context, "spargo::accumulate::report", rows.count, KOKKOS_LAMBDA(int k) {
         const RowOutcome row = outcomes[rows[k]];

@@ -13,7 +13,8 @@
 namespace spargo::detail {
 
 template <class Device>
-Array<int, Device> unfinished_rows(const Context<Device>& context, const Array<RowOutcome, Device>& outcomes) {
+SPARGO_LAUNCHER Array<int, Device> unfinished_rows(const Context<Device>& context,
+                                                   const Array<RowOutcome, Device>& outcomes) {
   const RowOutcome* outcome = outcomes.data();
   return select(
       context.pooled(), "spargo::accumulate::unfinished", static_cast<int>(outcomes.size()),
@@ -22,8 +23,8 @@ Array<int, Device> unfinished_rows(const Context<Device>& context, const Array<R
 
 /// Sorts loose rows into a matrix.
 template <class Matrix, class Scalar, class Device>
-Matrix compress(const Context<Device>& context, const Array<LooseRow<Scalar>, Device>& loose,
-                const Halo<Device>& columns) {
+SPARGO_LAUNCHER Matrix compress(const Context<Device>& context, const Array<LooseRow<Scalar>, Device>& loose,
+                                const Halo<Device>& columns) {
   using Offset = typename Matrix::offset_type;
   const auto n = static_cast<int>(loose.size());
   const LooseRow<Scalar>* row = loose.data();

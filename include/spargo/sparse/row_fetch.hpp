@@ -15,7 +15,8 @@ struct FetchedRows {
 };
 
 template <class Device, class Index, class Offset>
-FetchedRows<Device, Index, Offset> fetch_pattern(const Pattern<Device, Index, Offset>& own, const Halo<Device>& rows) {
+SPARGO_LAUNCHER FetchedRows<Device, Index, Offset> fetch_pattern(const Pattern<Device, Index, Offset>& own,
+                                                                 const Halo<Device>& rows) {
   const Context<Device> context = own.context.pooled();
   const Offset* own_offset = own.offsets.data();
   const Index* own_column = own.indices.data();

@@ -17,7 +17,8 @@ struct Coordinate {
 
 /// The ghost columns that the first `entries` entries use.
 template <class Device, class Index, class Offset>
-std::vector<GlobalIndex> used_ghosts(const Pattern<Device, Index, Offset>& pattern, std::int64_t entries) {
+SPARGO_LAUNCHER std::vector<GlobalIndex> used_ghosts(const Pattern<Device, Index, Offset>& pattern,
+                                                     std::int64_t entries) {
   const int owned = pattern.columns.owned();
   const auto flags = filled<int>(pattern.context.pooled(), "spargo::is_used", pattern.columns.ghost_count(), 0);
   const Index* column = pattern.indices.data();
@@ -76,8 +77,9 @@ struct MergedRows {
 };
 
 template <class Device, class Index, class Offset>
-MergedRows<Device, Index, Offset> merge_rows(const Pattern<Device, Index, Offset>& local, const Layout& rows,
-                                             const Halo<Device>& columns, const std::vector<std::int64_t>& extra_keys) {
+SPARGO_LAUNCHER MergedRows<Device, Index, Offset> merge_rows(const Pattern<Device, Index, Offset>& local,
+                                                             const Layout& rows, const Halo<Device>& columns,
+                                                             const std::vector<std::int64_t>& extra_keys) {
   using Source = std::make_signed_t<Offset>;
   const Context<Device>& context = local.context;
   const int n = rows.local_size();
@@ -125,8 +127,8 @@ MergedRows<Device, Index, Offset> merge_rows(const Pattern<Device, Index, Offset
 }
 
 template <class Scalar, class Source, class Device>
-void take_own_values(const Context<Device>& context, const Array<Source, Device>& sources, const Scalar* from,
-                     Scalar* to, bool add) {
+SPARGO_LAUNCHER void take_own_values(const Context<Device>& context, const Array<Source, Device>& sources,
+                                     const Scalar* from, Scalar* to, bool add) {
   const Source* source = sources.data();
   for_each(
       context, "spargo::fold::values", sources.size(), KOKKOS_LAMBDA(std::int64_t k) {

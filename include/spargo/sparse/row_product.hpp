@@ -46,9 +46,9 @@ void multiply(const Matrix& A, const typename Matrix::vector_type& x, const type
 
 /// z = alpha A x + beta y. z may be y. If beta is 0, y is not read.
 template <RowMatrix Matrix>
-void multiply_add(typename Matrix::scalar_type alpha, const Matrix& A, const typename Matrix::vector_type& x,
-                  typename Matrix::scalar_type beta, const typename Matrix::vector_type& y,
-                  const typename Matrix::vector_type& z) {
+SPARGO_LAUNCHER void multiply_add(typename Matrix::scalar_type alpha, const Matrix& A,
+                                  const typename Matrix::vector_type& x, typename Matrix::scalar_type beta,
+                                  const typename Matrix::vector_type& y, const typename Matrix::vector_type& z) {
   using Scalar = typename Matrix::scalar_type;
   detail::check_product(A, x, z);
   require_layout(y.layout(), z.layout(), "the vector that is added to the product");
@@ -61,9 +61,10 @@ void multiply_add(typename Matrix::scalar_type alpha, const Matrix& A, const typ
 
 /// y = A x; returns conj(w)' y from the same pass.
 template <RowMatrix Matrix>
-DoubleOf<typename Matrix::scalar_type> multiply_and_dot(const Matrix& A, const typename Matrix::vector_type& x,
-                                                        const typename Matrix::vector_type& y,
-                                                        const typename Matrix::vector_type& w) {
+SPARGO_LAUNCHER DoubleOf<typename Matrix::scalar_type> multiply_and_dot(const Matrix& A,
+                                                                        const typename Matrix::vector_type& x,
+                                                                        const typename Matrix::vector_type& y,
+                                                                        const typename Matrix::vector_type& w) {
   using Scalar = typename Matrix::scalar_type;
   detail::check_product(A, x, y);
   require_layout(w.layout(), y.layout(), "the vector of the inner product");

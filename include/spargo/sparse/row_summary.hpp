@@ -75,7 +75,7 @@ KOKKOS_FORCEINLINE_FUNCTION double skew_term(GlobalIndex i, GlobalIndex j, Scala
 inline constexpr double isolating_dominance = 0.25;
 
 template <class Matrix, class Summary>
-RowTotals scan_rows(const Matrix& A, const Summary& summary) {
+SPARGO_LAUNCHER RowTotals scan_rows(const Matrix& A, const Summary& summary) {
   using Scalar = typename Matrix::scalar_type;
   using Value = DoubleOf<Scalar>;
   using Real = RealOf<Scalar>;

@@ -50,14 +50,17 @@ class RowTable {
     }
   }
 
-  KOKKOS_FORCEINLINE_FUNCTION void add(int column, Value term) {
+  /// Returns false if a GPU team may as well give up, because the table has overflowed.
+  KOKKOS_FORCEINLINE_FUNCTION bool add(int column, Value term) {
     if constexpr (is_gpu<Device>) {
       int slot = home(column);
       for (int probes = 0;; slot = next(slot)) {
         const int found = Team<Device>::compare_exchange(columns_ + slot, vacant, column);
         if (found == vacant) used_[Team<Device>::fetch_add(used_ + slots_ + 1, 1)] = slot;
         if (found == vacant || found == column) break;
-        if (++probes == most_probes) return overflow();
+        if (++probes < most_probes) continue;
+        overflow();
+        return false;
       }
       auto* parts = reinterpret_cast<double*>(values_ + slot);
       add_part(parts, Kokkos::real(term));
@@ -65,6 +68,7 @@ class RowTable {
     } else {
       add_all(&column, &term, 1);
     }
+    return true;
   }
 
   /// For a team of one thread; `count` is at most 512. Inlined, its loop would run out of registers.

@@ -100,7 +100,7 @@ class SlicedStorage {
 };
 
 template <class Matrix, class Writer>
-void copy_rows(const Matrix& A, const Writer& writer) {
+SPARGO_LAUNCHER void copy_rows(const Matrix& A, const Writer& writer) {
   using Scalar = typename Matrix::scalar_type;
   for_each_row(
       A, "spargo::copy_rows", KOKKOS_LAMBDA(int i, const RowOf<Matrix>& row) {

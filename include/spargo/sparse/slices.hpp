@@ -63,7 +63,8 @@ struct Slices {
 
 /// The first strip of each slice, and the number of strips.
 template <class Device, class Index, class Offset>
-std::pair<Array<int, Device>, std::int64_t> count_strips(const Pattern<Device, Index, Offset>& pattern) {
+SPARGO_LAUNCHER std::pair<Array<int, Device>, std::int64_t> count_strips(
+    const Pattern<Device, Index, Offset>& pattern) {
   constexpr int height = slice_height<Device>;
   const int rows = pattern.local_rows();
   const int slices = divide_up(rows, height);
@@ -85,7 +86,7 @@ std::pair<Array<int, Device>, std::int64_t> count_strips(const Pattern<Device, I
 
 /// Lays out the slices and finds their bases. The columns are left to `store_row`, in the pass that stores the values.
 template <class Device, class Index, class Offset>
-Slices<Device> make_slices(const Pattern<Device, Index, Offset>& pattern) {
+SPARGO_LAUNCHER Slices<Device> make_slices(const Pattern<Device, Index, Offset>& pattern) {
   constexpr int height = slice_height<Device>;
   const Context<Device> context = pattern.context.pooled();
   const int rows = pattern.local_rows();

@@ -22,7 +22,7 @@ struct LocalTranspose {
 
 /// Kokkos Kernels' transpose_matrix has no numeric phase and leaves rows in an order that changes from run to run.
 template <class Device, class Index, class Offset>
-LocalTranspose<Device, Index, Offset> transpose_locally(const Pattern<Device, Index, Offset>& A) {
+SPARGO_LAUNCHER LocalTranspose<Device, Index, Offset> transpose_locally(const Pattern<Device, Index, Offset>& A) {
   const Groups<Offset, Device> groups = group_by_key<Offset>(A.context, A.indices, A.columns.size());
   const Array<int, Device> rows = entry_rows(A);
   const Array<Index, Device> indices(A.context, "spargo::columns", A.entries());
@@ -36,8 +36,8 @@ LocalTranspose<Device, Index, Offset> transpose_locally(const Pattern<Device, In
 }
 
 template <class Scalar, class Device, class Index, class Offset>
-void transpose_values(const LocalTranspose<Device, Index, Offset>& plan, const Scalar* from, Scalar* to,
-                      Conjugate mode) {
+SPARGO_LAUNCHER void transpose_values(const LocalTranspose<Device, Index, Offset>& plan, const Scalar* from, Scalar* to,
+                                      Conjugate mode) {
   const Offset* source = plan.sources.data();
   for_each(
       plan.pattern.context, "spargo::transpose::values", plan.sources.size(),

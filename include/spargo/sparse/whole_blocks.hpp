@@ -34,7 +34,8 @@ struct BlockShape {
 
 /// The pattern with a block for each entry of `nodes`. Collective.
 template <class Index, class Offset, class Device, class NodeIndex, class NodeOffset>
-Pattern<Device, Index, Offset> expand_pattern(const Pattern<Device, NodeIndex, NodeOffset>& nodes, BlockShape shape) {
+SPARGO_LAUNCHER Pattern<Device, Index, Offset> expand_pattern(const Pattern<Device, NodeIndex, NodeOffset>& nodes,
+                                                              BlockShape shape) {
   const Context<Device> context = nodes.context.pooled();
   const Layout rows = nodes.rows.scaled(shape.rows);
   const std::int64_t entries = nodes.entries() * shape.rows * shape.per_row();
@@ -68,7 +69,7 @@ Pattern<Device, Index, Offset> expand_pattern(const Pattern<Device, NodeIndex, N
 
 /// Collective.
 template <class Device, class Index, class Offset>
-bool has_whole_blocks(const Pattern<Device, Index, Offset>& pattern, int size) {
+SPARGO_LAUNCHER bool has_whole_blocks(const Pattern<Device, Index, Offset>& pattern, int size) {
   const std::vector<GlobalIndex> ghosts = pattern.columns.ghosts();
   bool is_whole = ghosts.size() % size == 0;
   for (std::size_t g = 0; g < ghosts.size(); ++g)
@@ -102,7 +103,8 @@ bool has_whole_blocks(const Pattern<Device, Index, Offset>& pattern, int size) {
 
 /// The nodes of a pattern that has whole blocks. Collective.
 template <class NodeIndex, class NodeOffset, class Device, class Index, class Offset>
-Pattern<Device, NodeIndex, NodeOffset> sample_blocks(const Pattern<Device, Index, Offset>& pattern, int size) {
+SPARGO_LAUNCHER Pattern<Device, NodeIndex, NodeOffset> sample_blocks(const Pattern<Device, Index, Offset>& pattern,
+                                                                     int size) {
   const Context<Device> context = pattern.context.pooled();
   const Layout columns = pattern.columns.layout().scaled(1, size);
   std::vector<GlobalIndex> ghosts = pattern.columns.ghosts();
@@ -133,7 +135,8 @@ Pattern<Device, NodeIndex, NodeOffset> sample_blocks(const Pattern<Device, Index
 
 /// The nodes of any pattern, with sorted rows. Collective.
 template <class NodeIndex, class NodeOffset, class Device, class Index, class Offset>
-Pattern<Device, NodeIndex, NodeOffset> gather_blocks(const Pattern<Device, Index, Offset>& pattern, int size) {
+SPARGO_LAUNCHER Pattern<Device, NodeIndex, NodeOffset> gather_blocks(const Pattern<Device, Index, Offset>& pattern,
+                                                                     int size) {
   const Array<int, Device> rows = entry_rows(pattern);
   const int* row = rows.data();
   const Index* column = pattern.indices.data();
@@ -148,7 +151,7 @@ Pattern<Device, NodeIndex, NodeOffset> gather_blocks(const Pattern<Device, Index
 
 /// A with zeros in the rest of its blocks, which `nodes` lists in sorted rows. Collective.
 template <class Matrix, class Device, class NodeIndex, class NodeOffset>
-Matrix pad_blocks(const Matrix& A, const Pattern<Device, NodeIndex, NodeOffset>& nodes, int size) {
+SPARGO_LAUNCHER Matrix pad_blocks(const Matrix& A, const Pattern<Device, NodeIndex, NodeOffset>& nodes, int size) {
   using Scalar = typename Matrix::scalar_type;
   using Index = typename Matrix::index_type;
   using Offset = typename Matrix::offset_type;
