@@ -1,6 +1,6 @@
 #pragma once
 
-// All of Spargo, except <spargo/sparse/kokkos_kernels.hpp>, which is slow to compile.
+// All of Spargo.
 
 #include <spargo/dense/ghosted_vector.hpp>
 #include <spargo/dense/multi_vector.hpp>
@@ -20,6 +20,7 @@
 #include <spargo/sparse/connectivity.hpp>
 #include <spargo/sparse/coo_assembler.hpp>
 #include <spargo/sparse/dirichlet.hpp>
+#include <spargo/sparse/kokkos_kernels.hpp>
 #include <spargo/sparse/matrix_product.hpp>
 #include <spargo/sparse/repartition.hpp>
 #include <spargo/sparse/sliced_matrix.hpp>
