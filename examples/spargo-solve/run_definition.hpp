@@ -15,7 +15,7 @@
 namespace program {
 
 template <class Scalar>
-void describe(const spargo::CrsMatrix<Scalar>& A, Report& report) {
+SPARGO_LAUNCHER void describe(const spargo::CrsMatrix<Scalar>& A, Report& report) {
   const spargo::Communicator& ranks = A.communicator();
   const Scalar* values = A.values().data();
   const auto abs_sum = spargo::reduce<double>(

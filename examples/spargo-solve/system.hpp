@@ -21,7 +21,7 @@ struct System {
 
 /// Real numbers, moved between a real and a complex type.
 template <class To, class From>
-spargo::Array<To> converted(const spargo::Context<>& context, const spargo::Array<From>& values) {
+SPARGO_LAUNCHER spargo::Array<To> converted(const spargo::Context<>& context, const spargo::Array<From>& values) {
   const spargo::Array<To> result(context, "spargo::converted", values.size());
   const From* from = values.data();
   To* to = result.data();
