@@ -55,8 +55,8 @@ TEST_CASE("solve takes zero diagonals", "[ranks]") {
 TEST_CASE("A null space that the user names is kept out of x, and out of b", "[ranks]") {
   // D A D for a floating A has the null vector 1 / d.
   HostMatrix<> A = floating(laplacian_2d(30));
-  std::vector<double> null_vector;
-  for (int i = 0; i < A.size(); ++i) null_vector.push_back(1.5 + random_number(3, i));
+  std::vector<double> null_vector = random_vector(A.size(), 3);
+  for (double& value : null_vector) value += 1.5;
   for (int i = 0; i < A.size(); ++i) {
     for (auto& [j, value] : A.rows[i]) value /= null_vector[i] * null_vector[j];
   }
