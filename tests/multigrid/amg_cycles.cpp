@@ -4,6 +4,7 @@
 #include <spargo/krylov/cg.hpp>
 #include <spargo/multigrid/host_level.hpp>
 #include <spargo/precond/chebyshev.hpp>
+#include <support/allocations.hpp>
 #include <support/host_matrix.hpp>
 
 namespace {
@@ -48,8 +49,6 @@ void check_update(Amg amg) {
   CHECK(test::relative_error(answer(amg, 0x1p200), before) < 1e-5);
 }
 
-int allocations = 0;
-
 }  // namespace
 
 TEST_CASE("W, F and K cycles need fewer iterations than the V-cycle on plain aggregates, and allocate nothing",
@@ -62,14 +61,7 @@ TEST_CASE("W, F and K cycles need fewer iterations than the V-cycle on plain agg
 
   const Vector b = test::on_device(test::random_vector(64 * 64), A.row_layout());
   const Vector x(A.row_layout());
-  allocations = 0;
-  Kokkos::Tools::Experimental::set_allocate_data_callback(
-      [](Kokkos::Tools::SpaceHandle, const char*, const void*, std::uint64_t bytes) {
-        allocations += bytes > 0 ? 1 : 0;
-      });
-  amg.apply(b, x);
-  Kokkos::Tools::Experimental::set_allocate_data_callback(nullptr);
-  CHECK(allocations == 0);
+  CHECK(test::allocations_during([&] { amg.apply(b, x); }) == 0);
   CHECK(test::whole(x) == answer(amg));
   check_update(amg);
 }

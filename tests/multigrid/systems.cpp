@@ -4,6 +4,7 @@
 #include <numeric>
 #include <spargo/gallery/beam.hpp>
 #include <spargo/runtime/solve.hpp>
+#include <support/allocations.hpp>
 #include <support/truss.hpp>
 
 using Catch::Matchers::ContainsSubstring;
@@ -21,8 +22,6 @@ namespace detail = spargo::detail;
 namespace gallery = spargo::gallery;
 
 namespace {
-
-int allocations = 0;
 
 Layout rows_of(const Truss& truss) { return test::spread(truss.A.size(), truss.dimension); }
 
@@ -256,14 +255,7 @@ TEST_CASE("a system's hierarchy repeats bit for bit, takes new values and alloca
   const Vector b = test::on_device(test::random_vector(truss.A.size()), layout);
   const Vector x(layout);
   Amg amg(A, options);
-  allocations = 0;
-  Kokkos::Tools::Experimental::set_allocate_data_callback(
-      [](Kokkos::Tools::SpaceHandle, const char*, const void*, std::uint64_t bytes) {
-        allocations += bytes > 0 ? 1 : 0;
-      });
-  amg.apply(b, x);
-  Kokkos::Tools::Experimental::set_allocate_data_callback(nullptr);
-  CHECK(allocations == 0);
+  CHECK(test::allocations_during([&] { amg.apply(b, x); }) == 0);
   const std::vector<double> first = test::whole(x);
   Amg(A, options).apply(b, x);
   CHECK(test::whole(x) == first);

@@ -128,8 +128,6 @@ class DenseLevel final : public MatrixLevel<Matrix, Scalar> {
   using Storage = Array<DoubleOf<Scalar>, typename Matrix::device_type>;
 
  public:
-  static constexpr int most_rows = 1000;
-
   explicit DenseLevel(const Matrix& A)
       : Base(A), inverse_(A.context(), "spargo::inverse", A.local_rows() * A.local_rows()) {
     this->row_scale = {A.context(), "spargo::row_scale", A.local_rows()};
