@@ -2,6 +2,8 @@
 
 #include <concepts>
 #include <functional>
+#include <spargo/core/description.hpp>
+#include <spargo/core/region.hpp>
 #include <spargo/dense/vector.hpp>
 #include <spargo/sparse/row_product.hpp>
 #include <string>
@@ -108,15 +110,6 @@ void update_preconditioner(M& preconditioner, const A& op) {
   } else if constexpr (RowMatrix<A> && !std::same_as<M, Identity> && requires { preconditioner.name(); }) {
     fail("{} cannot be updated from this kind of matrix. Update it and the matrix yourself; the solver shares both",
          preconditioner.name());
-  }
-}
-
-template <class M>
-std::string name_of(const M& preconditioner) {
-  if constexpr (requires { preconditioner.name(); }) {
-    return preconditioner.name();
-  } else {
-    return "the user's preconditioner";
   }
 }
 
