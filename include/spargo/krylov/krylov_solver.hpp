@@ -58,6 +58,7 @@ class KrylovSolver {
 
   /// The same, for a caller that has summarised the matrix already.
   SolveResult solve(const vector_type& b, const vector_type& x, const std::optional<summary_type>& summary) {
+    const Region region("spargo::krylov::solve");
     require_layout(b.layout(), operator_.row_layout(), "b");
     require_layout(x.layout(), operator_.row_layout(), "x");
     if (b.data() == x.data() && b.data() != nullptr) fail("b and x must be different vectors");
@@ -72,6 +73,7 @@ class KrylovSolver {
 
   /// As a preconditioner: iterates from z = 0 until the method believes that it is done, without checking.
   void apply(const vector_type& r, const vector_type& z) {
+    const Region region("spargo::krylov::apply");
     int iterations = 0;
     Progress<scalar_type> progress{options_, iterations, options_.tolerance<scalar_type>()};
     const double size = spargo::norm(here(r));
@@ -84,6 +86,7 @@ class KrylovSolver {
 
   /// Takes a matrix with new values, and passes it on to the preconditioner.
   void update(const Op& A) {
+    const Region region("spargo::krylov::update");
     require_layout(A.row_layout(), operator_.row_layout(), "the new matrix");
     update_preconditioner(preconditioner_, A);
     operator_ = A;
@@ -96,6 +99,14 @@ class KrylovSolver {
   }
 
   [[nodiscard]] std::string name() const { return fmt::format("{} with {}", Method::label, name_of(preconditioner_)); }
+
+  /// The method and its limits, above the tree of its preconditioner.
+  [[nodiscard]] Description describe() const {
+    return {fmt::format("{}, rtol {:g}, at most {} iterations", Method::label, options_.tolerance<scalar_type>(),
+                        options_.max_iterations),
+            {spargo::describe(preconditioner_)}};
+  }
+
   KrylovOptions& options() { return options_; }
   Preconditioner& preconditioner() { return preconditioner_; }
 
@@ -106,6 +117,7 @@ class KrylovSolver {
 
   /// z = M r.
   void precondition(const vector_type& r, const vector_type& z) {
+    const Region region("spargo::krylov::precondition");
     if constexpr (requires { preconditioner_.apply_in_range(r, z); }) {
       preconditioner_.apply_in_range(r, z);
     } else {

@@ -11,12 +11,21 @@ namespace spargo {
 using Monitor = std::function<void(int iteration, double relative_residual)>;
 
 struct KrylovOptions {
-  std::optional<double> rtol{};  ///< of norm(b); 1e-8, or 1e-4 in single precision
-  double atol = 0;               ///< a residual norm that is small enough whatever b is
+  std::optional<double> rtol{};
+  double atol = 0;
   int max_iterations = 10000;
-  int restart = 50;  ///< the most basis vectors of GMRES
+  int restart = 50;
   Monitor monitor{};
-  bool never_worse = false;  ///< at the iteration limit too, keep the guess if its residual is the smaller
+  bool never_worse = false;
+
+  template <class List>
+  void fields(List& list) {
+    list("rtol", rtol, "The residual norm to reach, over that of b; 1e-8, or 1e-4 in single precision");
+    list("atol", atol, "A residual norm that is small enough whatever b is");
+    list("max-iterations", max_iterations, "The most iterations");
+    list("restart", restart, "The most basis vectors of GMRES");
+    list("never-worse", never_worse, "At the iteration limit too, keep the guess if its residual is the smaller");
+  }
 
   template <ScalarType Scalar>
   [[nodiscard]] double tolerance() const {
