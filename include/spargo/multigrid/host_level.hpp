@@ -70,7 +70,7 @@ class OnHost {
   detail::PatternGuard guard_;
   HostMatrix A_;
   Vector<Scalar, Host> r_, z_;
-  detail::MadePreconditioner<HostMatrix> inner_;
+  AnyPreconditioner<HostMatrix> inner_;
 };
 
 namespace detail {

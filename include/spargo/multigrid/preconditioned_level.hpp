@@ -102,8 +102,8 @@ SPARGO_LAUNCHER Matrix without_empty_rows(const Matrix& A, const Summary& summar
 
 /// A level of `Amg` whose smoother or solver comes from a factory.
 template <class Matrix, class Scalar>
-class FactoryLevel final : public PreconditionedLevel<MatrixLevel<Matrix, Scalar>, Matrix, MadePreconditioner<Matrix>> {
-  using Base = PreconditionedLevel<MatrixLevel<Matrix, Scalar>, Matrix, MadePreconditioner<Matrix>>;
+class FactoryLevel final : public PreconditionedLevel<MatrixLevel<Matrix, Scalar>, Matrix, AnyPreconditioner<Matrix>> {
+  using Base = PreconditionedLevel<MatrixLevel<Matrix, Scalar>, Matrix, AnyPreconditioner<Matrix>>;
 
  public:
   FactoryLevel(const Matrix& A,
