@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <spargo/core/context.hpp>
@@ -17,28 +18,46 @@ enum class SystemCoarsening : std::uint8_t {
   nodes,      ///< together, with block smoothers and the near null space
   components  ///< each component alone, without the entries that couple it to the others
 };
+constexpr auto words(SystemCoarsening /*type*/) { return std::array{"nodes", "components"}; }
 
 /// What is left empty is chosen from the matrix.
 template <ScalarType Scalar, DeviceType Device = DefaultDevice>
 struct AmgOptions {
-  int block_size = 1;  ///< the unknowns of a node, which are consecutive rows
+  int block_size = 1;
   /// The errors that cost little energy, such as `rigid_body_modes`; if empty, a constant in each component.
   MultiVector<Scalar, Device> near_null_space{};
   SystemCoarsening system_coarsening = SystemCoarsening::nodes;
-  std::optional<double> threshold{};  ///< of strength, against the largest coupling of a row; in [0, 1]
-  std::optional<double> damping{};  ///< of the step that smooths a prolongator; in [0, 1], where 0 is plain aggregation
-  std::optional<int> smoother_degree{};  ///< the products of one smoothing; 1 to 8
-  int coarsest_rows = 64;                ///< a level this small is inverted; 1 to 1000
-  int least_rows_per_rank = 2000;        ///< coarse levels move onto fewer ranks to keep this many
+  std::optional<double> threshold{};
+  std::optional<double> damping{};
+  std::optional<int> smoother_degree{};
+  int coarsest_rows = 64;
+  int least_rows_per_rank = 2000;
 
   Cycle cycle = Cycle::v;
-  PreconditionerFactory<Scalar, Device> smoother{};  ///< makes the smoother of each level from its matrix
-  PreconditionerFactory<Scalar, Device> bottom{};    ///< makes the solver of the first level within `bottom_rows`
+  PreconditionerFactory<Scalar, Device> smoother{};
+  PreconditionerFactory<Scalar, Device> bottom{};
   int bottom_rows = 5000;
 
-  std::optional<bool> semicoarsening{};        ///< whether to coarsen along the columns of a thin mesh first
+  std::optional<bool> semicoarsening{};
   std::optional<ColumnMap<Device>> columns{};  ///< of an extruded mesh; giving them turns semicoarsening on
-  std::optional<int> layer_rate{};             ///< the layers that become one on the next level; at least 2
+  std::optional<int> layer_rate{};
+
+  template <class List>
+  void fields(List& list) {
+    list("block-size", block_size, "The unknowns of a node, which are consecutive rows");
+    list("system-coarsening", system_coarsening, "Whether the unknowns of a node are coarsened together");
+    list("threshold", threshold, "The share of a row's largest coupling that makes an edge strong; in [0, 1]");
+    list("damping", damping, "Of the step that smooths a prolongator; in [0, 1], where 0 is plain aggregation");
+    list("smoother-degree", smoother_degree, "The products of one smoothing; 1 to 8");
+    list("coarsest-rows", coarsest_rows, "A level this small is inverted; 1 to 1000");
+    list("least-rows-per-rank", least_rows_per_rank, "Coarse levels move onto fewer ranks to keep this many");
+    list("cycle", cycle, "The shape of the cycle");
+    list("smoother", smoother, "Makes the smoother of each level from its matrix");
+    list("bottom", bottom, "Makes the solver of the first level within bottom-rows");
+    list("bottom-rows", bottom_rows, "A bottom solver takes the first level that is this small");
+    list("semicoarsening", semicoarsening, "Whether to coarsen along the columns of a thin mesh first");
+    list("layer-rate", layer_rate, "The layers that become one on the next level; at least 2");
+  }
 
   [[nodiscard]] bool splits_components() const {
     return block_size > 1 && system_coarsening == SystemCoarsening::components;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+
 namespace spargo {
 
 /// How a multigrid cycle solves each coarse problem above the last.
@@ -9,5 +11,6 @@ enum class Cycle {
   f,  ///< by an F-cycle and then a V-cycle
   k,  ///< by two cycles, combined as in a Krylov method; not a linear operator, so the solver must be flexible
 };
+constexpr auto words(Cycle /*type*/) { return std::array{"v", "w", "f", "k"}; }
 
 }  // namespace spargo

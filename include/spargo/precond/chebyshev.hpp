@@ -15,7 +15,13 @@ namespace spargo {
 
 struct ChebyshevOptions {
   int degree = 3;
-  double largest_eigenvalue = 0;  ///< an upper bound for M A; 0 has it estimated
+  double largest_eigenvalue = 0;
+
+  template <class List>
+  void fields(List& list) {
+    list("degree", degree, "The degree of the polynomial");
+    list("largest-eigenvalue", largest_eigenvalue, "An upper bound for the spectrum of M A; 0 has it estimated");
+  }
 };
 
 /// Fills x with numbers in [-1/2, 1/2) that depend on the global row alone.

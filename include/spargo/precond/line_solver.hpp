@@ -21,8 +21,13 @@ SPARGO_LAUNCHER void read_bands(const Matrix& A, const LineBands<Value>& bands) 
 /// The lines of a `LineSolver`.
 template <DeviceType Device = DefaultDevice>
 struct LineOptions {
-  int block_size = 1;                          ///< the unknowns of a node, which are consecutive rows
+  int block_size = 1;
   std::optional<ColumnMap<Device>> columns{};  ///< if empty, the chains of the matrix's strongest couplings
+
+  template <class List>
+  void fields(List& list) {
+    list("block-size", block_size, "The unknowns of a node, which are consecutive rows");
+  }
 };
 
 /// Solves with the block-tridiagonal part of a matrix along the columns of a mesh, without pivoting. A column that
