@@ -15,6 +15,7 @@
 #include <spargo/multigrid/near_null_space.hpp>
 #include <spargo/precond/block_jacobi.hpp>
 #include <spargo/precond/line_solver.hpp>
+#include <spargo/runtime/profile.hpp>
 #include <spargo/runtime/solve.hpp>
 #include <spargo/sparse/block_matrix.hpp>
 #include <spargo/sparse/connectivity.hpp>

@@ -29,7 +29,8 @@ SPARGO_LAUNCHER void fill(const Context<Device>& context, const Array<T, Device>
                           std::type_identity_t<T> value) {
   T* data = array.data();
   for_each(
-      context, "spargo::fill", array.size(), KOKKOS_LAMBDA(std::int64_t i) { data[i] = value; });
+      context, Traffic("spargo::fill", array.size(), sizeof(T)), array.size(),
+      KOKKOS_LAMBDA(std::int64_t i) { data[i] = value; });
 }
 
 /// A new array with every element equal to `value`.

@@ -7,6 +7,8 @@
 #include <functional>
 #include <memory>
 #include <span>
+#include <spargo/core/error.hpp>
+#include <spargo/core/region.hpp>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -67,6 +69,8 @@ class Network {
   virtual std::unique_ptr<Channel> open(Route route) = 0;
   /// Runs `work`, which may communicate. If it throws on any rank, all ranks throw the same `Error`.
   virtual void collectively(const std::function<void()>& work) = 0;
+  /// The network of the ranks that pass the same `group`, in their present order.
+  virtual std::shared_ptr<Network> split(int /*group*/) { fail("this kind of network cannot be split into groups"); }
 };
 
 /// The ranks that share a problem. The default is this process alone, where every operation is trivial.
@@ -86,9 +90,11 @@ class Communicator {
   template <class T>
   void sum_each(std::span<T> values) const {
     static_assert(!std::is_integral_v<T> && sizeof(T) % sizeof(double) == 0);
+    detail::count_reduction();
     if (!is_serial()) network_->sum({reinterpret_cast<double*>(values.data()), values.size_bytes() / sizeof(double)});
   }
   void max_each(std::span<double> values) const {
+    detail::count_reduction();
     if (!is_serial()) network_->max(values);
   }
 
@@ -115,7 +121,16 @@ class Communicator {
   template <class T>
   [[nodiscard]] std::vector<Message<T>> deliver(std::vector<Message<T>> messages) const {
     if (is_serial()) return messages;
+    for (const Message<T>& message : messages) {
+      if (message.rank != rank()) detail::count_message(std::ssize(message.items) * sizeof(T));
+    }
     return recast<T>(network_->deliver(recast<std::byte>(std::move(messages))));
+  }
+
+  /// The ranks that pass the same `group`, which is not negative, in their present order.
+  [[nodiscard]] Communicator split(int group) const {
+    if (any(group < 0)) fail("Communicator::split: the number of a group must not be negative");
+    return is_serial() ? *this : Communicator(network_->split(group));
   }
 
   /// Returns `work()`, which may communicate. If it throws on any rank, all ranks throw the same `Error`.

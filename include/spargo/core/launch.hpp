@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <spargo/core/context.hpp>
 #include <spargo/core/reduction.hpp>
+#include <spargo/core/region.hpp>
 #include <type_traits>
 #include <vector>
 

@@ -89,7 +89,7 @@ SPARGO_LAUNCHER std::vector<DoubleOf<Scalar>> dots(const MultiVector<Scalar, Dev
   for (int first = 0; first < V.count(); first += Batch::width) {
     const Batch batch(V, first);
     const Sum sums = reduce<Sum>(
-        x.context(), "spargo::dots", x.local_size(),
+        x.context(), Traffic("spargo::dots", x.local_size(), (batch.count + 1) * sizeof(Scalar)), x.local_size(),
         KOKKOS_LAMBDA(int i) {
           Sum terms;
           for (int j = 0; j < Batch::width; ++j) terms[j] = inner(batch.column[j][i], xs[i]);
@@ -117,7 +117,8 @@ SPARGO_LAUNCHER void add_combination(double a, const MultiVector<Scalar, Device>
     Sums<Scalar, Batch::width> factors;
     for (int j = 0; j < batch.count; ++j) factors[j] = Scalar(a * coefficients[first + j]);
     for_each(
-        y.context(), "spargo::add_combination", y.local_size(),
+        y.context(), Traffic("spargo::add_combination", y.local_size(), (batch.count + 2) * sizeof(Scalar)),
+        y.local_size(),
         KOKKOS_LAMBDA(int i) {
           Scalar sum = ys[i];
           for (int j = 0; j < Batch::width; ++j) sum += factors[j] * batch.column[j][i];

@@ -84,7 +84,8 @@ SPARGO_LAUNCHER void scale(std::type_identity_t<DoubleOf<To>> a, const Vector<Fr
   const From* xs = x.data();
   To* ys = y.data();
   for_each(
-      y.context(), "spargo::scale", y.local_size(), KOKKOS_LAMBDA(int i) { ys[i] = To(a * DoubleOf<From>(xs[i])); });
+      y.context(), Traffic("spargo::scale", y.local_size(), sizeof(From) + sizeof(To)), y.local_size(),
+      KOKKOS_LAMBDA(int i) { ys[i] = To(a * DoubleOf<From>(xs[i])); });
 }
 
 /// y = x, in y's precision.
@@ -105,7 +106,8 @@ SPARGO_LAUNCHER void combine(std::type_identity_t<Scalar> a, const Vector<Scalar
   const Scalar* ys = y.data();
   Scalar* zs = z.data();
   for_each(
-      z.context(), "spargo::combine", z.local_size(), KOKKOS_LAMBDA(int i) { zs[i] = a * xs[i] + b * ys[i]; });
+      z.context(), Traffic("spargo::combine", z.local_size(), 3 * sizeof(Scalar)), z.local_size(),
+      KOKKOS_LAMBDA(int i) { zs[i] = a * xs[i] + b * ys[i]; });
 }
 
 /// y = a x + b y.
@@ -135,18 +137,21 @@ SPARGO_LAUNCHER DoubleOf<Scalar> dot(const Vector<Scalar, Device>& x, const Vect
   const Scalar* xs = x.data();
   const Scalar* ys = y.data();
   return sum_over_rows<DoubleOf<Scalar>>(
-      x, "spargo::dot", KOKKOS_LAMBDA(int i) { return inner(xs[i], ys[i]); });
+      x, Traffic("spargo::dot", x.local_size(), (xs == ys ? 1 : 2) * sizeof(Scalar)),
+      KOKKOS_LAMBDA(int i) { return inner(xs[i], ys[i]); });
 }
 
 namespace detail {
 
 /// The norm of the numbers `entry(i)`, of any magnitude: if their squares leave the range, they are scaled first.
 template <class Scalar, class Device, class Entry>
-SPARGO_LAUNCHER double norm_of(const Vector<Scalar, Device>& x, const Entry& entry) {
+SPARGO_LAUNCHER double norm_of(const Vector<Scalar, Device>& x, const Entry& entry,
+                               std::size_t entry_bytes = sizeof(Scalar)) {
   double unit = 1;
   for (bool is_scaled = false;; is_scaled = true) {
     const double squares = sum_over_rows<double>(
-        x, "spargo::norm", KOKKOS_LAMBDA(int i) { return squared_magnitude(entry(i) * unit); });
+        x, Traffic("spargo::norm", x.local_size(), entry_bytes),
+        KOKKOS_LAMBDA(int i) { return squared_magnitude(entry(i) * unit); });
     if (is_scaled || !(squares < 1e-250 || squares > 1e250)) return std::sqrt(squares) / unit;
     unit = squares < 1 ? 0x1p600 : 0x1p-600;
   }

@@ -33,6 +33,7 @@ class MpiNetwork final : public Network, public std::enable_shared_from_this<Mpi
         collective_(comm_),
         delivery_(comm_, options.longest_setup_message),
         exchanges_(comm_, watch_, options),
+        options_(options),
         takes_device_buffers_(takes_device_buffers) {}
 
   [[nodiscard]] int rank() const override { return comm_.rank(); }
@@ -43,6 +44,7 @@ class MpiNetwork final : public Network, public std::enable_shared_from_this<Mpi
   void max(std::span<double> values) override { reduce(Collective::Kind::max, values); }
 
   std::vector<std::int64_t> gather_to_all(std::int64_t value) override {
+    const Region region("spargo::mpi::gather");
     synchronize([&] {
       collective_.start_gather(value);
       finish_collective();
@@ -51,6 +53,7 @@ class MpiNetwork final : public Network, public std::enable_shared_from_this<Mpi
   }
 
   Delivery::Messages deliver(Delivery::Messages messages) override {
+    const Region region("spargo::mpi::deliver");
     synchronize([&] { messages = delivery_.run(std::move(messages), watch_, collective_); });
     return messages;
   }
@@ -60,10 +63,19 @@ class MpiNetwork final : public Network, public std::enable_shared_from_this<Mpi
     return std::make_unique<SlotChannel>(shared_from_this(), slot);
   }
 
+  std::shared_ptr<Network> split(int group) override {
+    double vote = 0;
+    max({&vote, 1});  // shows that no rank has failed, so the blocking calls below are safe
+    MPI_Comm ranks = MPI_COMM_NULL;
+    MPI_Comm_split(comm_, group, rank(), &ranks);
+    return std::make_shared<MpiNetwork>(Comm(ranks), options_, takes_device_buffers_);
+  }
+
   void collectively(const std::function<void()>& work) override {
     watch_.step([this] { ++depth_; });
     try {
       work();
+      const Region region("spargo::mpi::barrier");
       synchronize([this] {
         collective_.start_barrier();
         finish_collective();
@@ -109,6 +121,7 @@ class MpiNetwork final : public Network, public std::enable_shared_from_this<Mpi
 
   void reduce(Collective::Kind kind, std::span<double> values) {
     if (values.empty()) return;
+    const Region region("spargo::mpi::reduce");
     synchronize([&] {
       if (depth_ == 0) {  // there is nothing to watch for, and the blocking call is faster
         MPI_Allreduce(MPI_IN_PLACE, values.data(), static_cast<int>(values.size()), MPI_DOUBLE,
@@ -136,6 +149,7 @@ class MpiNetwork final : public Network, public std::enable_shared_from_this<Mpi
   Collective collective_;
   Delivery delivery_;
   ExchangeTable exchanges_;
+  Options options_;
   bool takes_device_buffers_;
   int depth_ = 0;                   ///< of nested calls of `collectively`
   std::optional<Verdict> verdict_;  ///< while this rank unwinds to the call that throws it

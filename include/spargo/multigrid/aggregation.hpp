@@ -117,6 +117,7 @@ SPARGO_LAUNCHER Array<GlobalIndex, Device> join_neighbours(const StrongGraph<Dev
 /// Groups the rows around well-spaced roots. Aggregates cross the boundaries between ranks. Collective.
 template <class Device>
 SPARGO_LAUNCHER Aggregates<Device> aggregate(const StrongGraph<Device>& graph, GlobalIndex least_rows_per_rank) {
+  const Region region("spargo::amg::aggregate");
   const Context<Device>& context = graph.context;
   const int n = graph.halo.owned();
   const Array<RootState, Device> states = choose_roots(graph);

@@ -38,6 +38,7 @@ class Amg {
   Amg(const Matrix& A, std::unique_ptr<detail::Coarsening<Matrix, CycleScalar>> first, const Options& options,
       const std::optional<summary_type>& summary = {})
       : state_(std::make_shared<State>(State{.options = options, .context = A.context().pooled()})) {
+    const Region region("spargo::amg::set_up");
     options.check();
     require_square(A, "Amg");
     A.communicator().collectively([&] {
@@ -51,6 +52,7 @@ class Amg {
   /// Takes new values on the same pattern. It keeps the aggregates and the transfers, and computes the operators anew.
   /// A matrix that has lost its symmetry needs other transfers and smoothers, so then it sets up from scratch.
   void update(const Matrix& A) {
+    const Region region("spargo::amg::update");
     A.communicator().collectively([&] {
       state_->guard.require_same(A.pattern(), "Amg");
       Matrix level_matrix = finest(A);
@@ -58,6 +60,7 @@ class Amg {
       if (state_->is_for_hermitian && !summary.traits.is_hermitian) return rebuild(level_matrix, summary);
       const detail::LevelScaling scaling = accept(summary.traits);
       for (std::size_t k = 0;; ++k) {
+        const Region on_level("spargo::multigrid::update", k);
         state_->levels[k]->update(level_matrix, summary, scaling);
         if (k == state_->products.size()) break;
         state_->products[k]->update(level_matrix, summary.l1_diagonal);
@@ -83,6 +86,7 @@ class Amg {
 
   /// The levels, finest first. `to_string` makes a table of them.
   [[nodiscard]] std::vector<LevelInfo> levels() const { return state_->hierarchy.info(); }
+  [[nodiscard]] Description describe() const { return state_->hierarchy.describe(name()); }
   static std::string name() { return "AMG"; }
 
  private:
@@ -181,6 +185,7 @@ class Amg {
     state_->can_rebuild = first == nullptr;
     if (first) ways.push_front(std::move(first));
     while (true) {
+      const Region region("spargo::multigrid::set_up", state_->levels.size());
       const std::optional<Step> step = next_step(*ways.front(), A, summary);
       if (!step) {
         ways.pop_front();

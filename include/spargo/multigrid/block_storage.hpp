@@ -17,6 +17,9 @@ struct BlockStep {
   Scalar* out;
   RealOf<Scalar> of_x, of_b, of_product;
 
+  /// What it moves beside x, which the product reads anyway.
+  [[nodiscard]] std::size_t row_bytes() const { return (b != x ? 2 : 1) * sizeof(Scalar); }
+
   KOKKOS_FORCEINLINE_FUNCTION void operator()(int i, Scalar product) const {
     out[i] = of_x * x[i] + of_b * b[i] + of_product * product;
   }
@@ -67,7 +70,7 @@ class RowStorage final : public BlockStorage<Matrix, Scalar> {
     return true;
   }
   void relax(const Vector<Scalar, Device>& x, const BlockStep<Scalar>& step) const override {
-    matrix_.multiply_rows("spargo::multigrid::relax", x, step);
+    matrix_.multiply_rows(Traffic("spargo::multigrid::relax", x.local_size(), step.row_bytes()), x, step);
   }
   [[nodiscard]] const char* name() const override { return sizeof(RealOf<Scalar>) == 4 ? "float rows" : "double rows"; }
 
@@ -142,7 +145,7 @@ class SlicedBlocks final : public BlockStorage<Matrix, float> {
     return !is_rounded || A.communicator().max(largest.value) < 2 - fixed16_unit;
   }
   void relax(const Vector<float, Device>& x, const BlockStep<float>& step) const override {
-    matrix_.multiply_rows("spargo::multigrid::relax", x, step);
+    matrix_.multiply_rows(Traffic("spargo::multigrid::relax", x.local_size(), step.row_bytes()), x, step);
   }
   [[nodiscard]] const char* name() const override { return is_rounded ? "16-bit slices" : "float slices"; }
 

@@ -106,6 +106,7 @@ class GalerkinProduct final : public CoarseOperator<Matrix, Transfer> {
                   std::optional<std::int64_t> budget = std::nullopt)
       : extended_p_(RowFetch<Device, Index, Offset>(P.pattern(), A.halo()).apply(P)),
         norm_of_p_(std::max(1.0, norm_of_p)) {
+    const Region region("spargo::amg::galerkin");
     const Transfer& left = test_space ? *test_space : P;
     const auto transposed =
         transpose_locally(test_space ? renumbered(left.pattern(), extended_p_.halo()) : own_rows_of_p(P.pattern()));
@@ -137,6 +138,7 @@ class GalerkinProduct final : public CoarseOperator<Matrix, Transfer> {
 
   /// The numeric phase, for new values of A and the same P.
   void update(const Matrix& A, const Array<Scalar, Device>& l1_diagonal) override {
+    const Region region("spargo::amg::galerkin");
     const auto bounds = galerkin_bounds(local_r_, l1_diagonal.data(), norm_of_p_);
     const auto local = fold_.local_values(coarse_.values(), local_pattern_.entries());
     accumulator_.refill(label, recipe(A, bounds), local_pattern_, local.data());

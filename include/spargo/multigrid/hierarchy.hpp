@@ -3,6 +3,7 @@
 #include <Kokkos_Core.hpp>
 #include <cmath>
 #include <memory>
+#include <spargo/core/description.hpp>
 #include <spargo/multigrid/cycle.hpp>
 #include <spargo/multigrid/level.hpp>
 #include <spargo/multigrid/second_visit.hpp>
@@ -27,8 +28,10 @@ SPARGO_LAUNCHER Sum load_rhs(const Vector<Outer, Device>& b, double factor, cons
   const Outer* from = b.data();
   const DoubleOf<Scalar>* scale = level.row_scale.data();
   Scalar* to = level.b.data();
+  const std::size_t row_bytes = sizeof(Outer) + sizeof(Scalar) + (scale != nullptr ? sizeof(*scale) : 0);
   return reduce<Sum>(
-      level.b.context(), "spargo::multigrid::load", b.local_size(), KOKKOS_LAMBDA(int i) {
+      level.b.context(), Traffic("spargo::multigrid::load", b.local_size(), row_bytes), b.local_size(),
+      KOKKOS_LAMBDA(int i) {
         const DoubleOf<Scalar> value = DoubleOf<Scalar>(from[i]) * factor * (scale != nullptr ? scale[i] : 1.0);
         to[i] = Scalar(value);
         return Largest<double>{magnitude(value)};
@@ -66,6 +69,7 @@ struct Hierarchy {
 
   /// One cycle on level k, from a zero guess.
   void cycle(std::size_t k, Cycle kind) const {
+    const Region region("spargo::multigrid::cycle", k);
     Level<Scalar, Device>& level = *levels[k];
     level.smooth();
     if (k + 1 == levels.size()) return;
@@ -80,6 +84,15 @@ struct Hierarchy {
     }
     transfers[k]->add_correction(coarse, level);
     level.improve();
+  }
+
+  /// A line for each level. It does not communicate, so the storage that it names is that of this rank.
+  [[nodiscard]] Description describe(const std::string& name) const {
+    Description tree{fmt::format("{}, {}-cycle", name, words(shape)[static_cast<int>(shape)])};
+    for (const auto& level : levels)
+      tree.parts.push_back(
+          {fmt::format("level {}: {} rows, {}", tree.parts.size(), level->b.size(), level->describe())});
+    return tree;
   }
 
   /// Collective.

@@ -149,9 +149,9 @@ class LineLevel final : public MatrixLevel<Matrix, Scalar> {
 
   /// r = (of_b b - A x) * row_norm.
   void write_residual(Real of_b, const Scalar* row_norm) const {
-    matrix_.multiply_rows(
-        "spargo::multigrid::relax", this->x,
-        RelaxRow<Scalar>{diagonal_.data(), this->x.data(), this->b.data(), row_norm, this->r.data(), 0, of_b, -1});
+    const RelaxRow<Scalar> step{
+        diagonal_.data(), this->x.data(), this->b.data(), row_norm, this->r.data(), 0, of_b, -1};
+    matrix_.multiply_rows(Traffic("spargo::multigrid::relax", this->x.local_size(), step.row_bytes()), this->x, step);
   }
 
   /// The power method for T^-1 A, in the norm of T. It falls short by about a tenth.

@@ -14,6 +14,10 @@ struct TransferRow {
   bool add;
   RealOf<Scalar> weight = 1;
 
+  [[nodiscard]] std::size_t row_bytes() const {
+    return (add ? 2 : 1) * sizeof(Scalar) + (scale != nullptr ? sizeof(*scale) : 0);
+  }
+
   KOKKOS_FORCEINLINE_FUNCTION void look_ahead(int i) const {
     if (scale != nullptr) fetch_early(scale + i);
     if (add) fetch_early(y + i);
@@ -37,12 +41,14 @@ class MatrixTransfer final : public Transfer<Scalar, Device> {
         restriction_(restriction, is_fixed_point) {}
 
   void restrict_residual(const Level<Scalar, Device>& fine, const Level<Scalar, Device>& coarse) override {
-    restriction_.multiply_rows("spargo::multigrid::restrict", fine.r,
-                               TransferRow<Scalar>{coarse.b.data(), coarse.row_scale.data(), false});
+    const TransferRow<Scalar> row{coarse.b.data(), coarse.row_scale.data(), false};
+    restriction_.multiply_rows(Traffic("spargo::multigrid::restrict", coarse.b.local_size(), row.row_bytes()), fine.r,
+                               row);
   }
   void add_correction(const Level<Scalar, Device>& coarse, const Level<Scalar, Device>& fine) override {
-    prolongation_.multiply_rows("spargo::multigrid::prolong", coarse.x,
-                                TransferRow<Scalar>{fine.x.data(), nullptr, true, weight_});
+    const TransferRow<Scalar> row{fine.x.data(), nullptr, true, weight_};
+    prolongation_.multiply_rows(Traffic("spargo::multigrid::prolong", fine.x.local_size(), row.row_bytes()), coarse.x,
+                                row);
   }
 
  private:

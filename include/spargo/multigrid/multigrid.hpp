@@ -136,7 +136,10 @@ class Multigrid {
   void update() {
     complete().levels.front()->b.communicator().collectively([&] {
       for (const auto& refresh : state_->refreshes) refresh();
-      for (const auto& set_up : state_->set_ups) set_up(state_->hierarchy.unit);
+      for (std::size_t k = 0; k < state_->set_ups.size(); ++k) {
+        const Region region("spargo::multigrid::update", k);
+        state_->set_ups[k](state_->hierarchy.unit);
+      }
     });
   }
 
@@ -163,6 +166,7 @@ class Multigrid {
 
   /// The levels, finest first. Those without a matrix have no entries.
   [[nodiscard]] std::vector<LevelInfo> levels() const { return state_->hierarchy.info(); }
+  [[nodiscard]] Description describe() const { return state_->hierarchy.describe(name()); }
   static std::string name() { return "multigrid"; }
 
  private:
@@ -184,6 +188,7 @@ class Multigrid {
     if (hierarchy.levels.size() != hierarchy.transfers.size()) fail("Multigrid: add a transfer between two levels");
     require_square(A, "Multigrid");
     if (state_->next_layout) require_layout(A.row_layout(), *state_->next_layout, "the level below the transfer");
+    const Region region("spargo::multigrid::set_up", hierarchy.levels.size());
     const bool is_finest = hierarchy.levels.empty();
     A.row_layout().communicator().collectively([&] { set_up(A, hierarchy.unit, is_finest); });
 

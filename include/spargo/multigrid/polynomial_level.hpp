@@ -62,6 +62,9 @@ struct RelaxRow {
   Scalar* out;
   RealOf<Scalar> of_x, of_b, of_product;
 
+  /// What it moves beside x, which the product reads anyway.
+  [[nodiscard]] std::size_t row_bytes() const { return (2 + (b != x) + (row_norm != nullptr)) * sizeof(Scalar); }
+
   KOKKOS_FORCEINLINE_FUNCTION void look_ahead(int i) const {
     fetch_early(diagonal + i);
     fetch_early(b + i);
@@ -123,10 +126,15 @@ class PolynomialLevel final : public MatrixLevel<Matrix, Scalar> {
 
   void relax(const Vector<Scalar, Device>& in, const Vector<Scalar, Device>& out, double of_x, double of_b,
              double of_product, const Scalar* row_norm = nullptr) const {
-    matrix_.multiply_rows(
-        "spargo::multigrid::relax", in,
-        RelaxRow<Scalar>{diagonal_.data(), in.data(), this->b.data(), row_norm, out.data(), static_cast<Real>(of_x),
-                         static_cast<Real>(of_b), static_cast<Real>(of_product)});
+    const RelaxRow<Scalar> step{diagonal_.data(),
+                                in.data(),
+                                this->b.data(),
+                                row_norm,
+                                out.data(),
+                                static_cast<Real>(of_x),
+                                static_cast<Real>(of_b),
+                                static_cast<Real>(of_product)};
+    matrix_.multiply_rows(Traffic("spargo::multigrid::relax", out.local_size(), step.row_bytes()), in, step);
   }
 
   Polynomial polynomial_;

@@ -170,6 +170,7 @@ SPARGO_LAUNCHER Transfer smoothed_prolongator(const StrongGraph<Device>& graph, 
                                               double damping) {
   using Offset = typename Transfer::offset_type;
   using Scalar = typename Transfer::scalar_type;
+  const Region region("spargo::amg::prolongator");
   const Context<Device>& context = graph.context;
   const int n = graph.halo.owned();
   const Array<ShortRow, Device> short_rows(context, "spargo::prolongator::rows", n);

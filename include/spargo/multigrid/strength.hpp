@@ -136,6 +136,7 @@ struct FindStrongEdges {
 template <class Matrix, class Device = typename Matrix::device_type>
 StrongGraph<Device> strong_graph(const Matrix& A, const RowSummary<typename Matrix::scalar_type, Device>& summary,
                                  double threshold, bool one_sided) {
+  const Region region("spargo::amg::strength");
   const StrongGraph<Device> graph(A.pattern());
   A.halo().exchange(summary.coupling);
   const double just_below = threshold * (1 - 1e-6);  // so that rounding does not decide exact ties

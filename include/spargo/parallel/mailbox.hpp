@@ -67,6 +67,10 @@ class Mailbox {
     outgoing_ = incoming_ = static_cast<std::byte*>(buffers_.get());
     if (communicator.is_serial()) return;
     incoming_ += outgoing_bytes;
+    for (std::size_t k = 0; k < to.ranks.size(); ++k) {
+      if (to.ranks[k] != communicator.rank())
+        message_bytes_.push_back((to.offsets[k + 1] - to.offsets[k]) * item_bytes);
+    }
     channel_ = communicator.network()->open({to, from, item_bytes, outgoing_, incoming_, on_device, buffers_});
   }
 
@@ -83,10 +87,14 @@ class Mailbox {
     if (!channel_) return;
     // The packing must be done, and so must the last unpacking, before the network touches the buffers.
     if (is_gpu<Device> && !is_idle_) context_.fence();
+    const Region region("spargo::exchange::start");
+    for (const std::int64_t bytes : message_bytes_) count_message(bytes);
     channel_->start();
   }
   void finish() {
-    if (channel_) channel_->finish();
+    if (!channel_) return;
+    const Region region("spargo::exchange::wait");
+    channel_->finish();
   }
 
  private:
@@ -102,6 +110,7 @@ class Mailbox {
   std::byte* outgoing_ = nullptr;
   std::byte* incoming_ = nullptr;
   std::unique_ptr<Channel> channel_;
+  std::vector<std::int64_t> message_bytes_;
 };
 
 }  // namespace spargo::detail

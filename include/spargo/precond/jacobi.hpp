@@ -30,7 +30,8 @@ SPARGO_LAUNCHER void multiply_elements(const Vector<Scalar, Device>& d, const Ve
   const Scalar* rs = r.data();
   Scalar* zs = z.data();
   for_each(
-      d.context(), "spargo::jacobi", d.local_size(), KOKKOS_LAMBDA(int i) { zs[i] = ds[i] * rs[i]; });
+      d.context(), Traffic("spargo::jacobi", d.local_size(), 3 * sizeof(Scalar)), d.local_size(),
+      KOKKOS_LAMBDA(int i) { zs[i] = ds[i] * rs[i]; });
 }
 
 }  // namespace detail

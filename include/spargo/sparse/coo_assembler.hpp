@@ -72,6 +72,7 @@ class CooAssembler {
 
   /// Replaces the values of a matrix that this assembler returned, or adds to them.
   void assemble(const Array<Scalar, Device>& values, const matrix_type& A, Assembly mode = Assembly::insert) const {
+    const Region region("spargo::assemble");
     detail::require_made_by(plan_.pattern(), A.pattern(), "CooAssembler");
     detail::require_count(A.communicator(), values.size(), inputs_, "values");
     plan_.apply(values.data(), A.values(), mode == Assembly::add);

@@ -119,12 +119,18 @@ class CrsMatrix {
     pattern_.indices = equal.indices;
   }
 
+  /// What a product reads of the matrix on this rank.
+  [[nodiscard]] std::int64_t local_bytes() const {
+    return pattern_.entries() * (sizeof(Scalar) + sizeof(Index)) + offsets().size() * sizeof(Offset);
+  }
+
   /// y = A x.
   void apply(const vector_type& x, const vector_type& y) const { multiply(*this, x, y); }
 
   /// See `RowMatrix`.
   template <class Sum = Nothing, class Epilogue>
   Sum multiply_rows(const char* label, const vector_type& x, const Epilogue& epilogue) const {
+    detail::count_product(local_bytes() + x.local_size() * sizeof(*x.data()));
     const detail::Segments<Offset> rows{offsets().data(), local_rows(), pattern_.entries(), pattern_.longest_row > 200};
     return prepare_products().template run<Sum>(context(), x.data(), [&](detail::Tiles tiles, const Scalar* source) {
       const detail::EntryTimesVector<Scalar, Index> term{values_.data(), indices().data(), source};

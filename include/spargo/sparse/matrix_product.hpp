@@ -50,6 +50,7 @@ template <CrsMatrixType Matrix>
 class MatrixProduct {
  public:
   MatrixProduct(const Matrix& A, const Matrix& B) {
+    const Region region("spargo::product::set_up");
     require_layout(B.row_layout(), A.column_layout(), "the right factor of the product");
     A.communicator().collectively([&] {
       left_ = detail::PatternGuard(A.pattern());
@@ -70,6 +71,7 @@ class MatrixProduct {
 
   /// The numeric phase: overwrites the values of `result()`.
   const Matrix& update(const Matrix& A, const Matrix& B) {
+    const Region region("spargo::product::update");
     left_.require_same(A.pattern(), "MatrixProduct");
     right_.require_same(B.pattern(), "MatrixProduct");
     detail::require_distinct(A, result_, "MatrixProduct");

@@ -41,7 +41,8 @@ void check_product(const Matrix& A, const Vector& x, const Vector& y) {
 template <RowMatrix Matrix>
 void multiply(const Matrix& A, const typename Matrix::vector_type& x, const typename Matrix::vector_type& y) {
   detail::check_product(A, x, y);
-  A.multiply_rows("spargo::multiply", x, detail::StoreProduct<typename Matrix::scalar_type>{y.data()});
+  A.multiply_rows(Traffic("spargo::multiply", y.local_size(), sizeof(*y.data())), x,
+                  detail::StoreProduct<typename Matrix::scalar_type>{y.data()});
 }
 
 /// z = alpha A x + beta y. z may be y. If beta is 0, y is not read.
@@ -55,7 +56,7 @@ SPARGO_LAUNCHER void multiply_add(typename Matrix::scalar_type alpha, const Matr
   const Scalar* ys = beta == Scalar(0) ? nullptr : y.data();
   Scalar* zs = z.data();
   A.multiply_rows(
-      "spargo::multiply_add", x,
+      Traffic("spargo::multiply_add", z.local_size(), (ys != nullptr ? 2 : 1) * sizeof(Scalar)), x,
       KOKKOS_LAMBDA(int i, Scalar product) { zs[i] = alpha * product + (ys != nullptr ? beta * ys[i] : Scalar(0)); });
 }
 
@@ -71,7 +72,8 @@ SPARGO_LAUNCHER DoubleOf<typename Matrix::scalar_type> multiply_and_dot(const Ma
   const Scalar* ws = w.data();
   Scalar* ys = y.data();
   return y.communicator().sum(A.template multiply_rows<DoubleOf<Scalar>>(
-      "spargo::multiply_and_dot", x, KOKKOS_LAMBDA(int i, Scalar product) {
+      Traffic("spargo::multiply_and_dot", y.local_size(), (ws == x.data() ? 1 : 2) * sizeof(Scalar)), x,
+      KOKKOS_LAMBDA(int i, Scalar product) {
         ys[i] = product;
         return inner(ws[i], product);
       }));

@@ -79,6 +79,7 @@ class SlicedStorage {
   /// See `RowMatrix`.
   template <class Sum = Nothing, class Epilogue>
   Sum multiply_rows(const char* label, const vector_type& x, const Epilogue& epilogue) const {
+    count_product(local_bytes() + x.local_size() * sizeof(*x.data()));
     return overlap_.template run<Sum>(
         context_, reinterpret_cast<const Node*>(x.data()), [&](Tiles tiles, const Node* source) {
           return sliced_product<Sum, Block>(context_, label, slices_, values_.data(), rows_.local_size() / Block, tiles,

@@ -51,6 +51,7 @@ template <CrsMatrixType Matrix>
 class Transposer {
  public:
   explicit Transposer(const Matrix& A, Conjugate mode = Conjugate::no) : mode_(mode) {
+    const Region region("spargo::transpose::plan");
     A.communicator().collectively([&] {
       source_ = detail::PatternGuard(A.pattern());
       local_ = detail::transpose_locally(A.pattern());
@@ -67,6 +68,7 @@ class Transposer {
 
   /// Overwrites the values of an earlier result.
   void transpose(const Matrix& A, const Matrix& result) const {
+    const Region region("spargo::transpose::apply");
     source_.require_same(A.pattern(), "Transposer");
     detail::require_made_by(fold_.pattern(), result.pattern(), "Transposer");
     detail::require_distinct(A, result, "Transposer");
