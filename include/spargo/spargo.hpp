@@ -13,6 +13,7 @@
 #include <spargo/multigrid/host_level.hpp>
 #include <spargo/multigrid/multigrid.hpp>
 #include <spargo/multigrid/near_null_space.hpp>
+#include <spargo/nonlinear/newton.hpp>
 #include <spargo/precond/block_jacobi.hpp>
 #include <spargo/precond/line_solver.hpp>
 #include <spargo/runtime/profile.hpp>

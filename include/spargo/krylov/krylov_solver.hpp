@@ -92,6 +92,12 @@ class KrylovSolver {
     operator_ = A;
   }
 
+  /// Takes a matrix with new values, and leaves the preconditioner as it is.
+  void update_operator(const Op& A) {
+    require_layout(A.row_layout(), operator_.row_layout(), "the new matrix");
+    operator_ = A;
+  }
+
   /// Names the vectors that A maps to zero. They are kept out of every step, and a stored Hermitian system whose b
   /// has a part in them is reported as inconsistent. Constants need no naming in a stored matrix. Collective.
   void set_null_space(const MultiVector<scalar_type, device_type>& vectors) {
