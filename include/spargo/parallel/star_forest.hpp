@@ -128,6 +128,12 @@ class StarForest {
     if (state_) mailbox(sizeof(T), true);
   }
 
+  /// The same for reductions.
+  template <class T>
+  void prepare_reduce() const {
+    if (state_) mailbox(sizeof(T), false);
+  }
+
   static void append(Side& side, int rank, const std::vector<std::int64_t>& indices) {
     side.neighbours.add(rank, std::ssize(indices));
     side.indices.insert(side.indices.end(), indices.begin(), indices.end());
