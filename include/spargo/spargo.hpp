@@ -13,7 +13,10 @@
 #include <spargo/multigrid/host_level.hpp>
 #include <spargo/multigrid/multigrid.hpp>
 #include <spargo/multigrid/near_null_space.hpp>
+#include <spargo/nonlinear/anderson.hpp>
+#include <spargo/nonlinear/lbfgs.hpp>
 #include <spargo/nonlinear/newton.hpp>
+#include <spargo/nonlinear/time_stepper.hpp>
 #include <spargo/precond/block_jacobi.hpp>
 #include <spargo/precond/line_solver.hpp>
 #include <spargo/runtime/profile.hpp>

@@ -2,6 +2,7 @@
 
 #include <Kokkos_Core.hpp>
 #include <concepts>
+#include <cstdint>
 #include <optional>
 #include <spargo/nonlinear/problem.hpp>
 #include <spargo/nonlinear/progress.hpp>
@@ -32,7 +33,9 @@ SPARGO_LAUNCHER void shift_diagonal(const Matrix& A, double a, const typename Ma
   const auto factor = static_cast<RealOf<Scalar>>(a);
   const auto rows = rows_of(A);
   Scalar* values = B.values().data();
-  copy(A.context(), A.values(), B.values());
+  for_each(
+      A.context(), "spargo::mass::copy", A.values().size(),
+      KOKKOS_LAMBDA(std::int64_t k) { values[k] = rows.values[k]; });
   const auto missing = reduce<Smallest<int>>(
       A.context(), "spargo::mass::shift", A.local_rows(),
       KOKKOS_LAMBDA(int i) {

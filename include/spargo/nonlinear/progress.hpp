@@ -67,10 +67,15 @@ class NonlinearProgress {
   const NonlinearMonitor& monitor_;
 };
 
+template <class V>
+bool is_like(const V& x, const V& y) {
+  return x.layout() == y.layout() && x.context().space() == y.context().space();
+}
+
 /// Work vectors like x, made on first use and then kept.
 template <class V, class... More>
 void make_like(const V& x, V& first, More&... more) {
-  if (first.layout() == x.layout() && first.context().space() == x.context().space()) return;
+  if (is_like(first, x)) return;
   const auto context = x.context().pooled();
   first = V::uninitialized(x.layout(), context);
   ((more = V::uninitialized(x.layout(), context)), ...);

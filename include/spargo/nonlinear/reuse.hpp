@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -45,10 +46,12 @@ class ReusePolicy {
   void force_refresh() { is_due_ = true; }
 
   void record_setup(double seconds) {
+    if (age() == 1 && unweighed_refreshes_ > 0) --unweighed_refreshes_;
+    patience_ = is_trial_ ? 2 * patience_ : least_patience;
     if (++setups_ <= 2) setup_ = {};  // the first includes symbolic work
     setup_.add(seconds, 1);
     totals_.assign(1, {});
-    is_due_ = false;
+    is_due_ = is_trial_ = false;
   }
 
   /// A solve that reduced its residual by `digits` powers of ten.
@@ -58,7 +61,7 @@ class ReusePolicy {
   }
 
   /// Whether to set up before the next solve. All ranks get the same answer. Collective.
-  [[nodiscard]] bool wants_refresh(const Communicator& communicator = {}) const {
+  [[nodiscard]] bool wants_refresh(const Communicator& communicator = {}) {
     if (is_due_) return true;
     switch (options_.refresh) {
       case Refresh::interval: return age() >= static_cast<std::size_t>(options_.interval);
@@ -84,21 +87,38 @@ class ReusePolicy {
   /// The solves since the last set-up.
   [[nodiscard]] std::size_t age() const { return totals_.size() - 1; }
 
-  /// The mean cost of a digit over the life of a preconditioner, set-up included, falls for as long as the next digit
-  /// costs less than that mean. The last third of its solves stands for the next, since single ones vary.
-  [[nodiscard]] bool has_outlived_its_setup(const Communicator& communicator) const {
-    if (age() < 2) return false;
+  [[nodiscard]] bool has_outlived_its_setup(const Communicator& communicator) {
+    if (age() < 2) return unweighed_refreshes_ > 0;
     std::array seconds = {setup_.value(), iteration_.value()};
     communicator.max_each(seconds);
-    const auto [setup, iteration] = seconds;
+    const double setup = seconds[0] / seconds[1];  // in iterations
+
+    // The mean cost of a digit over the life of a preconditioner, set-up included, falls for as long as the next digit
+    // costs less than that mean. The last third of its solves stands for the next, since single ones vary.
     const Work& all = totals_.back();
     const Work& early = totals_[age() - (age() + 2) / 3];
-    const double next = iteration * (all.iterations - early.iterations) / (all.digits - early.digits);
-    return next > (setup + iteration * all.iterations) / all.digits;
+    const double next = (all.iterations - early.iterations) / (all.digits - early.digits);
+    if (next > (setup + all.iterations) / all.digits) {
+      // If even one reuse was too many, the next few preconditioners get none.
+      unweighed_refreshes_ = streak_ = age() == 2 ? std::min(2 * streak_ + 1, 15) : 0;
+      return true;
+    }
+
+    // A cost that rose early and then stayed level never passes that test. Only a trial shows whether a new
+    // preconditioner would stay better, and each further trial waits twice as long.
+    const double lost = all.iterations - all.digits * totals_[1].iterations / totals_[1].digits;
+    is_trial_ = lost > patience_ * setup;
+    return is_trial_;
   }
+
+  static constexpr double least_patience = 4;
 
   ReuseOptions options_;
   bool is_due_ = true;
+  bool is_trial_ = false;
+  double patience_ = least_patience;  ///< the set-ups' worth of iterations that may be lost before a trial
+  int streak_ = 0;
+  int unweighed_refreshes_ = 0;  ///< what is left of the streak
   std::int64_t setups_ = 0;
   MeanTime setup_;
   MeanTime iteration_;
