@@ -2,11 +2,14 @@
 
 // All of Spargo.
 
+#include <spargo/autodiff/element_assembler.hpp>
+#include <spargo/autodiff/stencil.hpp>
 #include <spargo/dense/ghosted_vector.hpp>
 #include <spargo/dense/multi_vector.hpp>
 #include <spargo/gallery/beam.hpp>
 #include <spargo/gallery/gallery.hpp>
 #include <spargo/io/read.hpp>
+#include <spargo/io/vtk.hpp>
 #include <spargo/io/write.hpp>
 #include <spargo/mpi/mpi.hpp>
 #include <spargo/multigrid/geometric.hpp>
@@ -20,6 +23,7 @@
 #include <spargo/precond/block_jacobi.hpp>
 #include <spargo/precond/line_solver.hpp>
 #include <spargo/runtime/profile.hpp>
+#include <spargo/runtime/registry.hpp>
 #include <spargo/runtime/solve.hpp>
 #include <spargo/sparse/block_matrix.hpp>
 #include <spargo/sparse/connectivity.hpp>

@@ -117,7 +117,7 @@ class AnyPreconditioner {
 
   /// Takes over a preconditioner, a solver or a function `(r, z)`.
   template <class M>
-  requires(!std::same_as<M, AnyPreconditioner> && PreconditionerFor<M, vector_type>)
+  requires(!std::derived_from<M, AnyPreconditioner> && PreconditionerFor<M, vector_type>)
       AnyPreconditioner(M preconditioner)  // NOLINT(google-explicit-constructor)
       : held_(std::make_shared<detail::HeldPreconditioner<Matrix, M>>(std::move(preconditioner))) {}
 
@@ -125,7 +125,7 @@ class AnyPreconditioner {
   template <PreconditionerMaker<Matrix> Make>
   AnyPreconditioner(const Make& make, const Matrix& A) {
     using M = std::remove_cvref_t<std::invoke_result_t<const Make&, const Matrix&>>;
-    if constexpr (std::same_as<M, AnyPreconditioner>) {
+    if constexpr (std::derived_from<M, AnyPreconditioner>) {
       held_ = make(A).held_;
     } else {
       held_ = std::make_shared<detail::HeldPreconditioner<Matrix, M>>(make(A), make);
@@ -170,13 +170,13 @@ class PreconditionerFactory {
 
   /// For matrices with the default index types.
   template <PreconditionerMaker<CrsMatrix<Scalar, Device>> Make>
-  PreconditionerFactory(Make make)  // NOLINT(google-explicit-constructor)
-      : PreconditionerFactory(std::type_identity<CrsMatrix<Scalar, Device>>(), std::move(make)) {}
+  PreconditionerFactory(Make maker)  // NOLINT(google-explicit-constructor)
+      : PreconditionerFactory(std::type_identity<CrsMatrix<Scalar, Device>>(), std::move(maker)) {}
 
   /// For matrices of the type `Matrix`.
   template <CrsMatrixType Matrix, PreconditionerMaker<Matrix> Make>
-  PreconditionerFactory(std::type_identity<Matrix> /*type*/, Make make)
-      : make_(Function<Matrix>([make](const Matrix& A) { return AnyPreconditioner<Matrix>(make, A); })) {}
+  PreconditionerFactory(std::type_identity<Matrix> /*type*/, Make maker)
+      : make_(Function<Matrix>([maker](const Matrix& A) { return AnyPreconditioner<Matrix>(maker, A); })) {}
 
   explicit operator bool() const { return make_.has_value(); }
 
