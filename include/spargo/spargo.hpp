@@ -6,6 +6,9 @@
 #include <spargo/autodiff/stencil.hpp>
 #include <spargo/dense/ghosted_vector.hpp>
 #include <spargo/dense/multi_vector.hpp>
+#include <spargo/direct/direct.hpp>
+#include <spargo/direct/equilibration.hpp>
+#include <spargo/direct/matching.hpp>
 #include <spargo/gallery/beam.hpp>
 #include <spargo/gallery/gallery.hpp>
 #include <spargo/io/read.hpp>

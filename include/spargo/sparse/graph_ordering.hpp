@@ -1,0 +1,163 @@
+#pragma once
+
+#include <Kokkos_BitManipulation.hpp>
+#include <Kokkos_Core.hpp>
+#include <cstdint>
+#include <spargo/sparse/graph.hpp>
+#include <spargo/sparse/tickets.hpp>
+
+// Orderings by colour and by level. The parallel colourings of Kokkos Kernels are speculative, so they differ from run
+// to run, and its deterministic one visits the host after each level. This is the serial greedy colouring, whatever
+// the back end.
+
+namespace spargo::detail {
+
+/// A permutation of nodes, as a kernel sees it.
+struct Renumbering {
+  const int* to = nullptr;  ///< null for the identity
+
+  KOKKOS_FORCEINLINE_FUNCTION int operator()(int node) const { return to != nullptr ? to[node] : node; }
+};
+
+/// A new numbering of nodes. The default leaves them as they are.
+template <DeviceType Device>
+struct Ordering {
+  Array<int, Device> old_numbers;
+  Array<int, Device> new_numbers;
+
+  [[nodiscard]] bool is_identity() const { return old_numbers.empty(); }
+  [[nodiscard]] Renumbering to_old() const { return {old_numbers.data()}; }
+  [[nodiscard]] Renumbering to_new() const { return {new_numbers.data()}; }
+};
+
+/// The ordering that puts node `old_numbers[i]` in place i.
+template <class Device>
+SPARGO_LAUNCHER Ordering<Device> ordering_from(const Context<Device>& context, const Array<int, Device>& old_numbers) {
+  const Array<int, Device> new_numbers(context, "spargo::ordering", old_numbers.size());
+  const int* old_number = old_numbers.data();
+  int* new_number = new_numbers.data();
+  for_each(
+      context, "spargo::ordering::invert", static_cast<int>(old_numbers.size()),
+      KOKKOS_LAMBDA(int i) { new_number[old_number[i]] = i; });
+  return {old_numbers, new_numbers};
+}
+
+/// One ordering after another.
+template <class Device>
+Ordering<Device> compose(const Context<Device>& context, const Ordering<Device>& first,
+                         const Ordering<Device>& second) {
+  if (first.is_identity()) return second;
+  if (second.is_identity()) return first;
+  const Array<int, Device> old_numbers(context, "spargo::ordering", first.old_numbers.size());
+  gather(context, first.old_numbers.data(), second.old_numbers, old_numbers.data());
+  return ordering_from(context, old_numbers);
+}
+
+template <class Device>
+SPARGO_LAUNCHER Graph<Device> renumbered(const Graph<Device>& graph, const Ordering<Device>& ordering) {
+  if (ordering.is_identity()) return graph;
+  const Adjacency lists = graph.adjacency();
+  const Renumbering to_old = ordering.to_old();
+  const Renumbering to_new = ordering.to_new();
+  return gather_graph(
+      graph.context, graph.nodes(), KOKKOS_LAMBDA(int i) { return lists[to_old(i)].size; },
+      KOKKOS_LAMBDA(int i, NodeSet& set) {
+        for (const int j : lists[to_old(i)]) set.add(to_new(j));
+      });
+}
+
+/// The length of the longest chain of earlier neighbours.
+struct LevelRule {
+  KOKKOS_FORCEINLINE_FUNCTION int operator()(NodeList earlier, const int* labels) const {
+    int level = 0;
+    for (const int j : earlier) level = Kokkos::max(level, Kokkos::atomic_load(labels + j) + 1);
+    return level;
+  }
+};
+
+/// The first colour that no earlier neighbour has.
+struct ColourRule {
+  KOKKOS_FORCEINLINE_FUNCTION int operator()(NodeList earlier, const int* labels) const {
+    for (int first = 0;; first += 64) {
+      std::uint64_t taken = 0;
+      for (const int j : earlier) {
+        const auto bit = static_cast<unsigned>(Kokkos::atomic_load(labels + j) - first);
+        if (bit < 64) taken |= std::uint64_t{1} << bit;
+      }
+      if (~taken != 0) return first + Kokkos::countr_one(taken);
+    }
+  }
+};
+
+/// A GPU thread labels its node once the earlier neighbours have labels. Those may belong to its own warp, so the team
+/// tries in rounds, and no thread ever spins alone.
+template <class Rule>
+struct LabelWhenReady {
+  static constexpr int threads = 256;
+  static constexpr int tries_per_round = 8;
+  Adjacency lists;
+  int nodes;
+  int* labels;
+
+  template <class Team>
+  KOKKOS_FUNCTION void operator()(const Team& team, int tile) const {
+    int* unfinished = reinterpret_cast<int*>(team.scratch);
+    const int i = tile * threads + team.rank();
+    bool is_done = i >= nodes;
+    const NodeList earlier = is_done ? NodeList{} : lists[i].below(i);
+    int awaited = earlier.size;
+    if (team.rank() == 0) *unfinished = Kokkos::min(int{threads}, nodes - i);
+    for (;;) {
+      team.barrier();
+      const bool is_finished = *unfinished == 0;
+      team.barrier();
+      if (is_finished) return;
+      for (int attempt = 0; attempt < tries_per_round && !is_done; ++attempt) {
+        while (awaited > 0 && Kokkos::atomic_load(labels + earlier.nodes[awaited - 1]) >= 0) --awaited;
+        if (awaited > 0) continue;
+        Kokkos::atomic_store(labels + i, Rule()(earlier, labels));
+        Team::fetch_add(unfinished, -1);
+        is_done = true;
+      }
+    }
+  }
+};
+
+/// Gives each node the label that `Rule` derives from those of its earlier neighbours.
+template <class Rule, class Device>
+Array<int, Device> label_in_order(const Graph<Device>& graph) {
+  const int n = graph.nodes();
+  const auto labels = filled<int>(graph.context, "spargo::labels", n, -1);
+  const Adjacency lists = graph.adjacency();
+  if constexpr (is_gpu<Device>) {
+    using Kernel = LabelWhenReady<Rule>;
+    const int teams = graph.context.space().concurrency() / Kernel::threads;
+    Tickets<Device>(graph.context)
+        .run("spargo::graph::label", divide_up(n, Kernel::threads), {teams, Kernel::threads, sizeof(int)},
+             Kernel{lists, n, labels.data()});
+  } else {
+    for_each(graph.context, "spargo::graph::label", 1, [=, label = labels.data()](int /*only*/) {
+      for (int i = 0; i < n; ++i) label[i] = Rule()(lists[i].below(i), label);
+    });
+  }
+  return labels;
+}
+
+/// The nodes of each label under `Rule`. No edge joins two nodes of one group, in either direction.
+template <class Rule, class Device>
+SPARGO_LAUNCHER Groups<int, Device> independent_sets(const Graph<Device>& graph) {
+  const Array<int, Device> labels = label_in_order<Rule>(symmetrized(graph));
+  const int* label = labels.data();
+  const auto last = reduce<Largest<int>>(
+      graph.context, "spargo::graph::count_labels", graph.nodes(),
+      KOKKOS_LAMBDA(int i) { return Largest<int>{label[i]}; });
+  return group_by_key<int>(graph.context, labels, std::max(last.value, 0) + 1);
+}
+
+/// Numbers the nodes colour by colour.
+template <class Device>
+Ordering<Device> colour_ordering(const Graph<Device>& graph) {
+  return ordering_from(graph.context, independent_sets<ColourRule>(graph).items);
+}
+
+}  // namespace spargo::detail

@@ -1,0 +1,223 @@
+#pragma once
+
+#include <Kokkos_Core.hpp>
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <spargo/sparse/graph_ordering.hpp>
+#include <vector>
+
+// Loops in which a node needs the results of its earlier neighbours, or of its later ones. Their bodies are
+// `body(team, first, last)`, for nodes that do not depend on each other: one on a CPU, and a tile on a GPU.
+
+namespace spargo::detail {
+
+enum class Direction : std::uint8_t { forward, backward };
+
+/// What the body of a loop needs for each node.
+struct NodeWork {
+  static constexpr int team_threads = 128;
+  int rows = 1;  ///< a GPU gives each a thread
+  std::size_t scratch_bytes = 0;
+
+  [[nodiscard]] int nodes_per_tile() const {
+    return std::min(team_threads / rows, static_cast<int>(team_scratch_limit / (scratch_bytes + 1)));
+  }
+  [[nodiscard]] TeamShape shape(int teams) const { return {teams, team_threads, nodes_per_tile() * scratch_bytes}; }
+};
+
+template <class Body>
+struct TileOfNodes {
+  Body body;
+  int nodes;
+  int tile_nodes;
+
+  template <class Team>
+  KOKKOS_FORCEINLINE_FUNCTION void operator()(const Team& team, int tile) const {
+    const int last = Kokkos::min(nodes, (tile + 1) * tile_nodes);
+    if constexpr (Team::is_one_thread) {
+      for (int i = tile * tile_nodes; i < last; ++i) body(team, i, i + 1);
+    } else {
+      body(team, tile * tile_nodes, last);
+    }
+  }
+};
+
+/// Runs such a body on nodes that are all independent.
+template <class Device, class Body>
+void for_each_node(const Context<Device>& context, const char* label, int nodes, NodeWork work, const Body& body) {
+  const int tile_nodes = work.nodes_per_tile();
+  for_each_team(context, label, work.shape(divide_up(nodes, tile_nodes)), TileOfNodes<Body>{body, nodes, tile_nodes});
+}
+
+/// The schedule of a CPU. Single nodes in the order of their levels would miss the cache, so it cuts the nodes into
+/// runs of consecutive ones, and finds the levels of the runs. Where those are too narrow, one thread takes all nodes.
+template <DeviceType Device, bool = is_gpu<Device>>
+class NodeSchedule {
+ public:
+  NodeSchedule(const Graph<Device>& graph, NodeWork work) : context_(graph.context), work_(work) {
+    const int n = graph.nodes();
+    const std::int64_t entries = (graph.edges() + n) * work.rows * work.rows;
+    if (context_.space().concurrency() > 1 && entries > 16 * run_entries) {
+      const Graph<Device> both_ways = symmetrized(graph);
+      context_.fence();
+      cut_runs(both_ways.adjacency(), n, static_cast<int>(divide_up(n * run_entries, entries)));
+    }
+    if (levels_.empty() || entries < 2 * run_entries * std::ssize(levels_)) levels_.assign(1, {{0, n}});
+  }
+
+  /// How the nodes must be renumbered for `run`.
+  [[nodiscard]] Ordering<Device> ordering() const { return {}; }
+
+  template <class Body>
+  void run(const char* label, Direction direction, const Body& body) const {
+    const bool is_forward = direction == Direction::forward;
+    for (std::size_t step = 0; step < levels_.size(); ++step) {
+      const std::vector<Run>& runs = levels_[is_forward ? step : levels_.size() - 1 - step];
+      for_each_team(context_, label, work_.shape(static_cast<int>(runs.size())),
+                    [=, run = runs.data()](const Team<Device>& team, int index) {
+                      const auto [first, last] = run[index];
+                      const int stride = is_forward ? 1 : -1;
+                      for (int i = is_forward ? first : last - 1, left = last - first; left > 0; --left, i += stride)
+                        body(team, i, i + 1);
+                    });
+    }
+  }
+
+ private:
+  /// About ten microseconds of work, against one or two for the barrier after a level.
+  static constexpr std::int64_t run_entries = 8192;
+
+  struct Run {
+    int first, last;
+  };
+
+  /// A run also ends where the next node can do without it, as at the start of a grid's plane. That lets the start of
+  /// one plane overlap the end of the plane before.
+  void cut_runs(Adjacency lists, int n, int longest) {
+    std::vector<int> levels(n);
+    int first = 0;
+    int level = 0;
+    const auto end_run = [&](int last) {
+      std::fill(levels.begin() + first, levels.begin() + last, level);
+      if (level == std::ssize(levels_)) levels_.emplace_back();
+      levels_[level].push_back({first, last});
+      first = last;
+    };
+    for (int i = 0; i < n; ++i) {
+      int needed = 0;
+      bool needs_run = false;
+      for (const int j : lists[i]) {
+        if (j < first) needed = std::max(needed, levels[j] + 1);
+        needs_run = needs_run || (j >= first && j < i);
+      }
+      if (i - first >= longest || (i - first > longest / 32 && !needs_run && needed != level)) {
+        end_run(i);
+        level = needs_run ? level + 1 : 0;
+      }
+      level = std::max(level, needed);
+    }
+    end_run(n);
+  }
+
+  Context<Device> context_;
+  NodeWork work_;
+  std::vector<std::vector<Run>> levels_;
+};
+
+/// Nodes of one level that a GPU team takes together.
+struct LevelTile {
+  int first, last;
+  int tiles_before, tiles_after;  ///< in earlier levels, and in later ones
+};
+
+template <class Body>
+struct RunLevelTile {
+  Body body;
+  const LevelTile* tiles;
+  int count;
+  bool is_forward;
+  int* finished;  ///< counts tiles; null if the body waits for what it needs
+
+  template <class Team>
+  KOKKOS_FORCEINLINE_FUNCTION void operator()(const Team& team, int ticket) const {
+    const LevelTile tile = tiles[is_forward ? ticket : count - 1 - ticket];
+    if (finished != nullptr) {
+      while (team.rank() == 0 && Kokkos::atomic_load(finished) < (is_forward ? tile.tiles_before : tile.tiles_after)) {
+      }
+      team.barrier();
+      Kokkos::memory_fence();
+    }
+    body(team, tile.first, tile.last);
+    if (finished != nullptr) {
+      Kokkos::memory_fence();
+      team.barrier();
+      if (team.rank() == 0) Kokkos::atomic_add(finished, 1);
+    }
+  }
+};
+
+/// The schedule of a GPU. It numbers the nodes level by level, and runs all levels in one launch.
+template <DeviceType Device>
+class NodeSchedule<Device, true> {
+ public:
+  NodeSchedule(const Graph<Device>& graph, NodeWork work)
+      : context_(graph.context), work_(work), tickets_(context_), finished_(context_, "spargo::finished", 1) {
+    const Groups<int, Device> levels = independent_sets<LevelRule>(graph);
+    ordering_ = ordering_from(context_, levels.items);
+    cut_tiles(to_host(context_, levels.offsets));
+  }
+
+  [[nodiscard]] Ordering<Device> ordering() const { return ordering_; }
+
+  template <class Body>
+  void run(const char* label, Direction direction, const Body& body) const {
+    fill(context_, finished_, 0);
+    launch(label, direction, work_.shape(teams_), finished_.data(), body);
+  }
+
+  /// Starts the tiles in order, but leaves it to the body to wait for results. It gets no scratch memory.
+  template <class Body>
+  void run_eagerly(const char* label, Direction direction, const Body& body) const {
+    launch(label, direction, {teams_, NodeWork::team_threads, 0}, nullptr, body);
+  }
+
+ private:
+  /// Teams that run ahead have their entries loaded when their turn comes. Too many clog the cache with their polling.
+  static constexpr int levels_in_flight = 6;
+
+  void cut_tiles(const std::vector<int>& starts) {
+    const int levels = static_cast<int>(starts.size()) - 1;
+    const int width = work_.nodes_per_tile();
+    int count = 0;
+    for (int level = 0; level < levels; ++level) count += divide_up(starts[level + 1] - starts[level], width);
+    std::vector<LevelTile> tiles;
+    tiles.reserve(count);
+    for (int level = 0; level < levels; ++level) {
+      const int before = static_cast<int>(tiles.size());
+      const int end = starts[level + 1];
+      const int after = count - before - divide_up(end - starts[level], width);
+      for (int i = starts[level]; i < end; i += width) tiles.push_back({i, std::min(i + width, end), before, after});
+    }
+    tiles_ = to_device(context_, "spargo::tiles", tiles);
+    teams_ =
+        std::min(levels_in_flight * divide_up(count, levels), context_.space().concurrency() / NodeWork::team_threads);
+  }
+
+  template <class Body>
+  void launch(const char* label, Direction direction, TeamShape shape, int* finished, const Body& body) const {
+    const auto count = static_cast<int>(tiles_.size());
+    tickets_.run(label, count, shape,
+                 RunLevelTile<Body>{body, tiles_.data(), count, direction == Direction::forward, finished});
+  }
+
+  Context<Device> context_;
+  NodeWork work_;
+  Tickets<Device> tickets_;
+  Array<int, Device> finished_;
+  Ordering<Device> ordering_;
+  Array<LevelTile, Device> tiles_;
+  int teams_ = 0;
+};
+
+}  // namespace spargo::detail

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <Kokkos_Core.hpp>
+#include <algorithm>
+#include <cstddef>
+#include <spargo/core/algorithms.hpp>
+#include <spargo/core/team.hpp>
+
+namespace spargo::detail {
+
+/// Runs tasks that wait for earlier tasks, in one launch. A GPU may start teams in any order and not all at once, so
+/// each team draws the next task when it is free: whatever it then waits for belongs to a team that is running.
+template <DeviceType Device>
+class Tickets {
+ public:
+  /// The scratch memory that the queue takes from each team.
+  static constexpr std::size_t own_bytes = 16;
+
+  explicit Tickets(const Context<Device>& context)
+      : context_(context), next_(filled<int>(context, "spargo::tickets", 1, 0)) {}
+
+  /// Calls `body(team, task)` for each task in [0, tasks), on at most `shape.teams` teams.
+  template <class Body>
+  void run(const char* label, int tasks, TeamShape shape, const Body& body) const {
+    shape.teams = std::min(shape.teams, tasks);
+    shape.scratch_bytes += own_bytes;
+    for_each_team(context_, label, shape, Worker<Body>{body, next_.data(), tasks, tasks + shape.teams - 1});
+  }
+
+  template <class Body>
+  struct Worker {
+    Body body;
+    int* next;
+    int tasks;
+    int last_ticket;  ///< each team draws one ticket too many; who draws the last resets the queue
+
+    KOKKOS_FORCEINLINE_FUNCTION void operator()(const Team<Device>& team, int /*index*/) const {
+      int* drawn = reinterpret_cast<int*>(team.scratch);
+      Team<Device> inner = team;
+      inner.scratch += own_bytes;
+      for (int turn = 0;; turn ^= 1) {  // two slots spare a second barrier
+        if (team.rank() == 0) {
+          drawn[turn] = Kokkos::atomic_fetch_add(next, 1);
+          if (drawn[turn] == last_ticket) Kokkos::atomic_store(next, 0);
+        }
+        team.barrier();
+        if (drawn[turn] >= tasks) return;
+        body(inner, drawn[turn]);
+      }
+    }
+  };
+
+ private:
+  Context<Device> context_;
+  Array<int, Device> next_;
+};
+
+}  // namespace spargo::detail
