@@ -24,6 +24,8 @@
 #include <spargo/nonlinear/newton.hpp>
 #include <spargo/nonlinear/time_stepper.hpp>
 #include <spargo/precond/block_jacobi.hpp>
+#include <spargo/precond/gauss_seidel.hpp>
+#include <spargo/precond/ilu.hpp>
 #include <spargo/precond/line_solver.hpp>
 #include <spargo/runtime/profile.hpp>
 #include <spargo/runtime/registry.hpp>

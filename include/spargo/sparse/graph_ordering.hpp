@@ -70,7 +70,7 @@ SPARGO_LAUNCHER Graph<Device> renumbered(const Graph<Device>& graph, const Order
 struct LevelRule {
   KOKKOS_FORCEINLINE_FUNCTION int operator()(NodeList earlier, const int* labels) const {
     int level = 0;
-    for (const int j : earlier) level = Kokkos::max(level, Kokkos::atomic_load(labels + j) + 1);
+    for (const int j : earlier) level = Kokkos::max(level, peek(labels + j) + 1);
     return level;
   }
 };
@@ -81,7 +81,7 @@ struct ColourRule {
     for (int first = 0;; first += 64) {
       std::uint64_t taken = 0;
       for (const int j : earlier) {
-        const auto bit = static_cast<unsigned>(Kokkos::atomic_load(labels + j) - first);
+        const auto bit = static_cast<unsigned>(peek(labels + j) - first);
         if (bit < 64) taken |= std::uint64_t{1} << bit;
       }
       if (~taken != 0) return first + Kokkos::countr_one(taken);
@@ -113,9 +113,9 @@ struct LabelWhenReady {
       team.barrier();
       if (is_finished) return;
       for (int attempt = 0; attempt < tries_per_round && !is_done; ++attempt) {
-        while (awaited > 0 && Kokkos::atomic_load(labels + earlier.nodes[awaited - 1]) >= 0) --awaited;
+        while (awaited > 0 && peek(labels + earlier.nodes[awaited - 1]) >= 0) --awaited;
         if (awaited > 0) continue;
-        Kokkos::atomic_store(labels + i, Rule()(earlier, labels));
+        post(labels + i, Rule()(earlier, labels));
         Team::fetch_add(unfinished, -1);
         is_done = true;
       }

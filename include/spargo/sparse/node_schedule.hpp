@@ -143,7 +143,7 @@ struct RunLevelTile {
   KOKKOS_FORCEINLINE_FUNCTION void operator()(const Team& team, int ticket) const {
     const LevelTile tile = tiles[is_forward ? ticket : count - 1 - ticket];
     if (finished != nullptr) {
-      while (team.rank() == 0 && Kokkos::atomic_load(finished) < (is_forward ? tile.tiles_before : tile.tiles_after)) {
+      while (team.rank() == 0 && peek(finished) < (is_forward ? tile.tiles_before : tile.tiles_after)) {
       }
       team.barrier();
       Kokkos::memory_fence();

@@ -79,11 +79,11 @@ struct Handover {
   static KOKKOS_FORCEINLINE_FUNCTION void publish(Scalar* to, Scalar value) {
     const Handover own = of(value);
     for (int p = 0; p < parts; ++p)
-      Kokkos::atomic_store(reinterpret_cast<Bits*>(to) + p, own.bits[p] == ~Bits{0} ? own.bits[p] >> 1 : own.bits[p]);
+      post(reinterpret_cast<Bits*>(to) + p, own.bits[p] == ~Bits{0} ? own.bits[p] >> 1 : own.bits[p]);
   }
 
   KOKKOS_FORCEINLINE_FUNCTION void poll(const Scalar* from) {
-    for (int p = 0; p < parts; ++p) bits[p] = Kokkos::atomic_load(reinterpret_cast<const Bits*>(from) + p);
+    for (int p = 0; p < parts; ++p) bits[p] = peek(reinterpret_cast<const Bits*>(from) + p);
   }
   [[nodiscard]] KOKKOS_FORCEINLINE_FUNCTION bool is_pending() const {
     return bits[0] == ~Bits{0} || bits[parts - 1] == ~Bits{0};

@@ -2,11 +2,33 @@
 
 #include <Kokkos_Core.hpp>
 #include <algorithm>
+#include <concepts>
 #include <cstddef>
 #include <spargo/core/algorithms.hpp>
 #include <spargo/core/team.hpp>
 
 namespace spargo::detail {
+
+/// Reads a word that another thread may be writing. `Kokkos::atomic_load` is a loop of compare-and-swap, which many
+/// waiting threads cannot afford; CUDA and HIP make a volatile access a relaxed atomic one.
+template <std::integral T>
+KOKKOS_FORCEINLINE_FUNCTION T peek(const T* word) {
+#ifdef __SYCL_DEVICE_ONLY__
+  return Kokkos::atomic_load(word);
+#else
+  return *static_cast<const volatile T*>(word);
+#endif
+}
+
+/// Writes a word for `peek`.
+template <std::integral T>
+KOKKOS_FORCEINLINE_FUNCTION void post(T* word, T value) {
+#ifdef __SYCL_DEVICE_ONLY__
+  Kokkos::atomic_store(word, value);
+#else
+  *static_cast<volatile T*>(word) = value;
+#endif
+}
 
 /// Runs tasks that wait for earlier tasks, in one launch. A GPU may start teams in any order and not all at once, so
 /// each team draws the next task when it is free: whatever it then waits for belongs to a team that is running.
@@ -41,7 +63,7 @@ class Tickets {
       for (int turn = 0;; turn ^= 1) {  // two slots spare a second barrier
         if (team.rank() == 0) {
           drawn[turn] = Kokkos::atomic_fetch_add(next, 1);
-          if (drawn[turn] == last_ticket) Kokkos::atomic_store(next, 0);
+          if (drawn[turn] == last_ticket) post(next, 0);
         }
         team.barrier();
         if (drawn[turn] >= tasks) return;
