@@ -4,6 +4,7 @@ project(spargo VERSION 0.1.0 DESCRIPTION "Sparse linear algebra on Kokkos and MP
 option(SPARGO_ENABLE_MPI "Distributed solvers, if MPI is found" ON)
 option(SPARGO_ENABLE_ZLIB "Gzipped matrix files, if zlib is found" ON)
 option(SPARGO_ENABLE_METIS "METIS orderings, if METIS is found" ON)
+option(SPARGO_ENABLE_Eigen3 "The minimum degree ordering of the direct solver, if Eigen is found" ON)
 option(SPARGO_INSTALL "Generate the install rules" ${PROJECT_IS_TOP_LEVEL})
 
 list(PREPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)

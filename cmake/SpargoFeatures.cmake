@@ -18,5 +18,7 @@ set(MPI_CXX_SKIP_MPICXX ON CACHE BOOL "Leave out the MPI C++ bindings")
 spargo_feature(MPI MPI::MPI_CXX COMPONENTS CXX)
 spargo_feature(ZLIB ZLIB::ZLIB)
 spargo_feature(METIS METIS::METIS)
+spargo_feature(Eigen3 Eigen3::Eigen 3.4 CONFIG)
 
-message(STATUS "Spargo ${PROJECT_VERSION}: MPI ${SPARGO_HAS_MPI}, zlib ${SPARGO_HAS_ZLIB}, METIS ${SPARGO_HAS_METIS}")
+message(STATUS "Spargo ${PROJECT_VERSION}: MPI ${SPARGO_HAS_MPI}, zlib ${SPARGO_HAS_ZLIB}, METIS ${SPARGO_HAS_METIS}, "
+               "Eigen ${SPARGO_HAS_Eigen3}")

@@ -28,6 +28,7 @@ install_build_packages() {
   python3 -m pip --version &>/dev/null || missing+=(python3-pip ca-certificates)
   { has mpicxx && has mpiexec; } || missing+=(libopenmpi-dev openmpi-bin)
   has_header metis.h || missing+=(libmetis-dev)
+  has_header eigen3/signature_of_eigen3_matrix_library || missing+=(libeigen3-dev)
   has_header zlib.h || missing+=(zlib1g-dev)
   install_packages ${missing[@]+"${missing[@]}"}
 }

@@ -1,0 +1,312 @@
+#pragma once
+
+#include <Kokkos_Core.hpp>
+#include <cstdint>
+#include <limits>
+#include <spargo/core/algorithms.hpp>
+#include <spargo/direct/schedule.hpp>
+
+// A front F = [L1 0; L2 I] [U1 U2; 0 S] is not kept as L and U, but as the first columns of the inverse of L and the
+// first rows of the inverse of U. Then a solve is one matrix-vector product a front each way. Both come from doing the
+// row and column operations of the elimination on an identity matrix too, in the places that the elimination frees.
+
+namespace spargo::detail {
+
+/// What went wrong in a factorisation. Rows are those of the matrix.
+struct PivotReport {
+  static constexpr int none = std::numeric_limits<int>::max();
+  int non_finite_row = none;
+  int singular_row = none;  ///< the first whose pivot was lost in rounding errors, and replaced
+  double growth = 0;        ///< the largest entry of L or U, if it is beyond the limit
+};
+
+/// The device arrays of a factorisation, for kernels. See `FrontMaps`.
+template <class Scalar>
+struct FrontArrays {
+  const Front* fronts;
+  const Interval* tasks;
+  const int *rows, *columns;
+  const int *places, *in_parent, *contribution_offsets, *contributions, *entry_offsets, *entries, *entry_rows;
+  RealOf<Scalar>*row_scale, *column_scale;  ///< by place
+  Scalar *factors, *work, *slot_values, *solution;
+  PivotReport* report;
+
+  /// `size` by `pivots`: the columns of the inverse of L.
+  [[nodiscard]] KOKKOS_FUNCTION DenseBlock<Scalar> lower(const Front& front) const {
+    return {factors + front.factors, front.size};
+  }
+  /// Likewise: the rows of the inverse of U, transposed.
+  [[nodiscard]] KOKKOS_FUNCTION DenseBlock<Scalar> upper(const Front& front) const {
+    return lower(front).from(0, front.pivots);
+  }
+  [[nodiscard]] KOKKOS_FUNCTION DenseBlock<Scalar> matrix(const Front& front) const {
+    return {work + front.work, front.size};
+  }
+};
+
+/// |re| + |im|, which is as good as the modulus for choosing pivots.
+template <class Scalar>
+KOKKOS_FORCEINLINE_FUNCTION RealOf<Scalar> pivot_size(Scalar value) {
+  if constexpr (ComplexScalar<Scalar>) return Kokkos::abs(value.real()) + Kokkos::abs(value.imag());
+  return Kokkos::abs(Kokkos::real(value));
+}
+
+/// A smaller pivot is lost in rounding errors, as the largest entry of each row is scaled to 1.
+template <class Scalar>
+inline constexpr double least_pivot = 8 * epsilon<Scalar>;
+
+/// The scratch memory in which a team factors the diagonal block of a panel.
+template <class Scalar>
+struct PivotBlock {
+  Scalar entries[panel_width * (panel_width + 1)];
+  Scalar column[panel_width];
+  Scalar column_below[panel_width];  ///< zero down to the diagonal
+  Scalar row[panel_width];
+  Scalar displaced[panel_width];  ///< the row that makes way for the pivot's
+  int origin[panel_width];        ///< of each row
+};
+
+/// The steps of one team on one front. Each may be shared among teams by giving them different rows or columns.
+template <class Scalar, class Team>
+struct FrontElimination {
+  using Real = RealOf<Scalar>;
+  const Team& team;
+  const FrontArrays<Scalar>& arrays;
+  Front front;
+  Real growth_limit;
+  DenseBlock<Scalar> F = arrays.matrix(front);
+  DenseBlock<Scalar> panel_L = F.from(0, front.size);
+  DenseBlock<Scalar> panel_U = panel_L.from(0, front.widest_panel());  ///< transposed
+
+  /// Sums the scaled entries of the matrix and what the children left.
+  KOKKOS_FUNCTION void assemble(const Scalar* values, Interval columns) const {
+    Scalar* first = &F(0, columns.begin);
+    for_each_in(team, {0, columns.size() * front.size}, [&](int k) { first[k] = 0; });
+    team.barrier();
+    const int* place = arrays.places + front.slots;
+    const int* offset = arrays.entry_offsets + front.slots;
+    for_each_in(team, columns, [&](int j) {
+      const Real column_scale = arrays.column_scale[place[j]];
+      for (int k = offset[j]; k < offset[j + 1]; ++k) {
+        const int i = arrays.entry_rows[k];
+        F(i, j) += values[arrays.entries[k]] * column_scale * arrays.row_scale[place[i]];
+      }
+    });
+    for (int c = front.child; c >= 0; c = arrays.fronts[c].sibling) {
+      const Front child = arrays.fronts[c];
+      const int size = child.size - child.pivots;
+      const int* to = arrays.in_parent + child.slots + child.pivots;
+      const DenseBlock<Scalar> S = arrays.matrix(child).from(child.pivots, child.pivots);
+      Interval mine{0, size};
+      if (columns.size() < front.size)
+        mine = {lower_bound(to, size, columns.begin), lower_bound(to, size, columns.end)};
+      team.barrier();
+      for_each_in(team, {0, size}, mine, [&](int i, int j) { F(to[i], to[j]) += S(i, j); });
+    }
+  }
+
+  /// Factors the diagonal block of a panel, with partial pivoting, and stores the inverses of both triangles.
+  KOKKOS_FUNCTION void invert_diagonal_block(Interval panel) const {
+    auto& block = *reinterpret_cast<PivotBlock<Scalar>*>(team.scratch);
+    const DenseBlock<Scalar> D{block.entries, panel_width + 1};
+    const Interval all{0, panel.size()};
+    for_each_in(team, all, all, [&](int i, int j) { D(i, j) = F(panel.begin + i, panel.begin + j); });
+    for_each_in(team, all, [&](int i) { block.origin[i] = i; });
+    team.barrier();
+    for (int s = 0; s < all.end; ++s) eliminate_in_block(block, panel, s);
+
+    const DenseBlock<Scalar> inverse_L = arrays.lower(front).from(panel.begin, panel.begin);
+    const DenseBlock<Scalar> inverse_U = arrays.upper(front).from(panel.begin, panel.begin);
+    for_each_in(team, all, all, [&](int i, int j) {
+      inverse_L(i, block.origin[j]) = i > j ? D(i, j) : Scalar(i == j ? 1 : 0);
+      inverse_U(i, j) = i >= j ? D(j, i) : Scalar(0);
+    });
+  }
+
+  KOKKOS_FUNCTION void eliminate_in_block(PivotBlock<Scalar>& block, Interval panel, int s) const {
+    const DenseBlock<Scalar> D{block.entries, panel_width + 1};
+    const Interval all{0, panel.size()};
+    int best = s;
+    if (team.rank() < all.end) {
+      Real largest = pivot_size(D(s, s));
+      for (int i = s + 1; i < all.end; ++i) {
+        if (pivot_size(D(i, s)) > largest) largest = pivot_size(D(best = i, s));
+      }
+      constexpr Real least = least_pivot<Scalar>;
+      if (100 * Kokkos::max(pivot_size(D(s, s)), Real(least)) >= largest) best = s;  // which keeps symmetry
+      const bool is_lost = pivot_size(D(best, s)) <= least;
+      const Scalar inverse = Scalar(1) / (is_lost ? Scalar(Real(least)) : D(best, s));
+      for_each_in(team, all, [&](int k) {
+        block.row[k] = D(best, k);
+        block.displaced[k] = D(s, k);
+        block.column[k] = k == s ? inverse : D(k == best ? s : k, s) * inverse;
+        block.column_below[k] = k > s ? block.column[k] : Scalar(0);
+      });
+      if (team.rank() == 0) Kokkos::kokkos_swap(block.origin[s], block.origin[best]);
+      if (team.rank() == 0 && is_lost)
+        Kokkos::atomic_min(&arrays.report->singular_row, arrays.rows[front.first + panel.begin + block.origin[s]]);
+    }
+    if constexpr (!Team::is_one_thread) team.barrier();
+    if (team.rank() < all.end) {
+      for_each_in(team, all, [&](int k) {
+        D(best, k) = block.displaced[k];
+        D(s, k) = k < s ? block.row[k] : Scalar(0);
+      });
+    }
+    team.barrier();
+    for_each_in(team, {s + 1, all.end}, {0, s}, [&](int i, int j) { D(i, j) -= block.column[i] * block.row[j]; });
+    for_each_in(team, all, {s + 1, all.end}, [&](int i, int j) { D(i, j) -= block.column[i] * block.row[j]; });
+    for_each_in(team, all, [&](int i) { D(i, s) = i > s ? -block.column[i] : block.column[i]; });
+    team.barrier();
+  }
+
+  /// Finds the panel's columns of L and rows of U, and frees their places in F.
+  KOKKOS_FUNCTION void solve_panel(Interval panel, Interval rows) const {
+    const int first = panel.begin;
+    const Interval width{0, panel.size()};
+    const Interval before = rows & Interval{0, first};
+    const Interval after = rows & Interval{panel.end, front.size};
+    const DenseBlock<Scalar> inverse_L = arrays.lower(front).from(first, first);
+    const DenseBlock<Scalar> inverse_U = arrays.upper(front).from(first, first);
+    const DenseBlock<Scalar> transposed = arrays.upper(front).from(0, first);  // unused until `store_factors`
+    for (int side = 0; side < 2; ++side) {
+      const Interval part = side == 0 ? before : after;
+      if (part.size() <= 0) continue;
+      for_each_in(team, width, part, [&](int p, int a) { transposed(a, p) = F(first + p, a); });
+      team.barrier();
+      multiply_blocks<false>(team, part, width, width.end, F.from(0, first), inverse_U, panel_L);
+      multiply_blocks<false>(team, part, width, width.end, transposed, inverse_L, panel_U);
+    }
+    team.barrier();
+    for_each_in(team, rows & panel, width, [&](int a, int p) {
+      panel_L(a, p) = inverse_U(p, a - first);
+      panel_U(a, p) = inverse_L(p, a - first);
+    });
+    for_each_in(team, before, width, [&](int a, int p) { F(a, first + p) = panel_L(a, p); });
+    for_each_in(team, width, before, [&](int p, int a) { F(first + p, a) = panel_U(a, p); });
+    for_each_in(team, width, after, [&](int p, int a) { F(first + p, a) = 0; });
+    std::int64_t too_large = 0;
+    const auto size_at = [&](int a, int p) { return pivot_size(panel_L(a, p)) + pivot_size(panel_U(a, p)); };
+    for_each_in(team, after, width, [&](int a, int p) {
+      F(a, first + p) = 0;
+      too_large += size_at(a, p) <= growth_limit ? 0 : 1;
+    });
+    if (too_large == 0) return;
+    double growth = 0;
+    for_each_in(team, after, width, [&](int a, int p) {
+      growth = is_finite(size_at(a, p)) ? Kokkos::max<double>(growth, size_at(a, p)) : HUGE_VAL;
+    });
+    Kokkos::atomic_max(&arrays.report->growth, growth);
+  }
+
+  /// Subtracts the product of the panels, everywhere but in the finished corner.
+  KOKKOS_FUNCTION void update(Interval panel, Interval rows, Interval columns) const {
+    const Interval done{0, panel.end};
+    const Interval after{panel.end, front.size};
+    multiply_blocks<true>(team, rows & after, columns & done, panel.size(), panel_L, panel_U, F);
+    multiply_blocks<true>(team, rows, columns & after, panel.size(), panel_L, panel_U, F);
+  }
+
+  /// Copies out all but the diagonal blocks, which are in place.
+  KOKKOS_FUNCTION void store_factors(Interval panel, Interval rows) const {
+    const DenseBlock<Scalar> L = arrays.lower(front);
+    const DenseBlock<Scalar> U = arrays.upper(front);
+    const Interval after = rows & Interval{panel.end, front.size};
+    for_each_in(team, rows & Interval{0, panel.begin}, panel, [&](int a, int p) { L(a, p) = U(a, p) = 0; });
+    for_each_in(team, after, panel, [&](int a, int p) { L(a, p) = F(a, p); });
+    for_each_in(team, panel, after, [&](int p, int a) { U(a, p) = F(p, a); });
+  }
+
+  [[nodiscard]] KOKKOS_FUNCTION Interval panel(int index) const {
+    return Interval{0, front.pivots}.piece(index, panel_width);
+  }
+
+  /// All steps, by this team alone.
+  KOKKOS_FUNCTION void run(const Scalar* values) const {
+    const Interval all{0, front.size};
+    assemble(values, all);
+    team.barrier();
+    for (int p = 0; panel(p).size() > 0; ++p) {
+      invert_diagonal_block(panel(p));
+      team.barrier();
+      solve_panel(panel(p), all);
+      team.barrier();
+      update(panel(p), all, all);
+      team.barrier();
+    }
+    for (int p = 0; panel(p).size() > 0; ++p) store_factors(panel(p), all);
+    team.barrier();
+  }
+};
+
+enum class FrontStep : std::uint8_t { run, assemble, invert, solve, update, store };
+
+/// One step on the tasks of a level. A shared front is cut into a grid of pieces, one for each team.
+template <FrontStep Step, class Scalar>
+struct FrontKernel {
+  using LaunchBounds = Kokkos::LaunchBounds<256, sizeof(Scalar) <= 8 ? 2 : 1>;
+  FrontArrays<Scalar> arrays;
+  const Scalar* values;
+  RealOf<Scalar> growth_limit;
+  int first_task;
+  int panel;
+  int piece;  ///< the side of one
+  int down;   ///< pieces in a column of the grid
+  int across;
+
+  template <class Team>
+  KOKKOS_FORCEINLINE_FUNCTION void operator()(const Team& team, int index) const {
+    const Interval task = arrays.tasks[first_task + index / (down * across)];
+    for (int f = task.begin; f < task.end; ++f) {
+      const FrontElimination<Scalar, Team> steps{team, arrays, arrays.fronts[f], growth_limit};
+      const Interval all{0, steps.front.size};
+      const Interval mine = all.piece(index % down, piece);
+      const int column = index / down % across;
+      const Interval pivots = steps.panel(Step == FrontStep::store ? column : panel);
+      if (mine.size() <= 0 || pivots.size() <= 0) return;
+      if constexpr (Step == FrontStep::run) steps.run(values);
+      if constexpr (Step == FrontStep::assemble) steps.assemble(values, mine);
+      if constexpr (Step == FrontStep::invert) steps.invert_diagonal_block(pivots);
+      if constexpr (Step == FrontStep::solve) steps.solve_panel(pivots, mine);
+      if constexpr (Step == FrontStep::update) steps.update(pivots, mine, all.piece(column, piece));
+      if constexpr (Step == FrontStep::store) steps.store_factors(pivots, mine);
+    }
+  }
+};
+
+/// Factors the fronts of one level.
+template <class Scalar, class Device>
+struct LevelFactorization {
+  const Context<Device>& context;
+  const FrontArrays<Scalar>& arrays;
+  const Scalar* values;
+  double growth_limit;
+  DenseTuning tuning = dense_tuning(context);
+
+  void operator()(const FrontLevel& level) const {
+    launch<FrontStep::run>("spargo::direct::small_fronts", level.runs);
+    if (level.shared.size() == 0) return;
+    const int strip = tuning.tile / 8;
+    const int half = tuning.tile / 2;
+    const int tiles = divide_up(level.size, tuning.tile);
+    const int panels = divide_up(level.pivots, panel_width);
+    launch<FrontStep::assemble>("spargo::direct::assemble", level.shared, 0, strip, divide_up(level.size, strip));
+    for (int p = 0; p < panels; ++p) {
+      launch<FrontStep::invert>("spargo::direct::invert", level.shared, p);
+      launch<FrontStep::solve>("spargo::direct::panel", level.shared, p, half, divide_up(level.size, half));
+      launch<FrontStep::update>("spargo::direct::update", level.shared, p, tuning.tile, tiles, tiles);
+    }
+    launch<FrontStep::store>("spargo::direct::store", level.shared, 0, tuning.tile, tiles, panels);
+  }
+
+  template <FrontStep Step>
+  void launch(const char* label, Interval tasks, int panel = 0, int piece = 1, int down = 1, int across = 1) const {
+    const bool inverts = Step == FrontStep::run || Step == FrontStep::invert;
+    for_each_team(context, label,
+                  {tasks.size() * down * across, tuning.threads, inverts ? sizeof(PivotBlock<Scalar>) : 0},
+                  FrontKernel<Step, Scalar>{arrays, values, static_cast<RealOf<Scalar>>(growth_limit), tasks.begin,
+                                            panel, piece, down, across});
+  }
+};
+
+}  // namespace spargo::detail

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <algorithm>
+#include <iterator>
+#include <spargo/direct/host_crs.hpp>
+#include <vector>
+
+#ifdef SPARGO_HAS_Eigen3
+#include <Eigen/OrderingMethods>
+#endif
+
+namespace spargo::detail {
+
+#ifdef SPARGO_HAS_Eigen3
+inline constexpr bool has_eigen = true;
+
+/// The approximate minimum degree order of a symmetric graph without loops. A template, to be compiled only if used.
+template <class Index = int>
+std::vector<int> minimum_degree_order(const HostLists& graph) {
+  const int n = graph.size();
+  HostLists lower;
+  for (int j = 0; j < n; ++j) {
+    lower.items.push_back(j);  // Eigen takes a node without a diagonal entry for dense
+    std::ranges::copy_if(graph[j], std::back_inserter(lower.items), [j](int i) { return i > j; });
+    lower.close_list();
+  }
+  Eigen::SparseMatrix<char, Eigen::ColMajor, Index> matrix(n, n);
+  matrix.resizeNonZeros(std::ssize(lower.items));
+  std::ranges::copy(lower.offsets, matrix.outerIndexPtr());
+  std::ranges::copy(lower.items, matrix.innerIndexPtr());
+  std::fill_n(matrix.valuePtr(), lower.items.size(), 1);
+  Eigen::PermutationMatrix<Eigen::Dynamic, Eigen::Dynamic, Index> order;
+  Eigen::AMDOrdering<Index>()(matrix.template selfadjointView<Eigen::Lower>(), order);
+  return {order.indices().data(), order.indices().data() + n};
+}
+
+#else
+inline constexpr bool has_eigen = false;
+
+inline std::vector<int> minimum_degree_order(const HostLists& /*graph*/) {
+  fail("Direct: the minimum degree ordering needs Eigen. Build Spargo with it, or choose another ordering");
+}
+#endif
+
+}  // namespace spargo::detail
