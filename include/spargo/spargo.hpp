@@ -24,9 +24,11 @@
 #include <spargo/nonlinear/newton.hpp>
 #include <spargo/nonlinear/time_stepper.hpp>
 #include <spargo/precond/block_jacobi.hpp>
+#include <spargo/precond/field_split.hpp>
 #include <spargo/precond/gauss_seidel.hpp>
 #include <spargo/precond/ilu.hpp>
 #include <spargo/precond/line_solver.hpp>
+#include <spargo/precond/schwarz.hpp>
 #include <spargo/runtime/profile.hpp>
 #include <spargo/runtime/registry.hpp>
 #include <spargo/runtime/solve.hpp>
@@ -38,5 +40,6 @@
 #include <spargo/sparse/matrix_product.hpp>
 #include <spargo/sparse/repartition.hpp>
 #include <spargo/sparse/sliced_matrix.hpp>
+#include <spargo/sparse/submatrix.hpp>
 #include <spargo/sparse/transpose.hpp>
 #include <spargo/sparse/vector_assembler.hpp>
