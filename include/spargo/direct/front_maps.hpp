@@ -18,9 +18,9 @@ struct FrontMaps {
     const int n = plan.pattern.size();
     const std::vector<Front>& fronts = plan.tree.fronts;
     std::vector<int> front_of(n);
-    for (int f = 0; f < std::ssize(fronts); ++f) std::fill_n(&front_of[fronts[f].first], fronts[f].pivots, f);
+    for (int f = 0; f < std::ssize(fronts); ++f) std::fill_n(&front_of[fronts[f].first], fronts[f].owned, f);
 
-    // An entry belongs to the front that eliminates its row or its column first.
+    // An entry belongs to the front that owns the earlier of its row and its column.
     const std::vector<int> place_of_column = inverse_order(plan.columns);
     std::vector<int> rows(plan.pattern.items.size());
     std::vector<int> columns = in_order(place_of_column, plan.pattern.items);
@@ -43,7 +43,7 @@ struct FrontMaps {
       const auto include = [&](int place) {
         if (std::exchange(seen_in[place], f) != f) *end++ = place;
       };
-      for (int k = 0; k < front.pivots; ++k) include(front.first + k);
+      for (int k = 0; k < std::max(front.pivots, front.owned); ++k) include(front.first + k);
       for (const int k : owned[f]) include(std::max(rows[k], columns[k]));
       for_each_child_slot(fronts, front, [&](std::int64_t slot) { include(places[slot]); });
       std::sort(&places[first_slot] + front.pivots, end);

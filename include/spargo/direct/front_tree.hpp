@@ -16,6 +16,7 @@ struct Front {
   int first = 0;   ///< the place of its first pivot in the order of elimination
   int pivots = 0;  ///< its leading rows and columns
   int size = 0;
+  int owned = 0;  ///< the unknowns whose matrix entries it takes: in a chain, the first front takes all
   int parent = -1;
   int child = -1;            ///< any one
   int sibling = -1;          ///< the parent's next child
@@ -113,6 +114,7 @@ struct FrontTree {
       const Front front{.first = static_cast<int>(order.size()) + done,
                         .pivots = std::min(most_pivots, node.pivots - done),
                         .size = node.size - done,
+                        .owned = done == 0 ? node.pivots : 0,
                         .slots = slots,
                         .factors = entries};
       slots += front.size;
