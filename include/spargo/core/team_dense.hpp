@@ -1,10 +1,12 @@
 #pragma once
 
 #include <Kokkos_Core.hpp>
+#include <algorithm>
 #include <cstdint>
 #include <cstring>
 #include <spargo/core/scalar.hpp>
 #include <spargo/core/team.hpp>
+#include <utility>
 
 // Dense matrix arithmetic for one team, which has a multiple of 32 threads on a GPU. Kokkos Kernels' batched routines
 // need a Kokkos team on the CPU too, and a view for each operand.
@@ -164,13 +166,14 @@ KOKKOS_FORCEINLINE_FUNCTION void add_block_product(const Team& team, int outputs
                                                    const T* x, T* y, [[maybe_unused]] T* partial) {
   if constexpr (!Team::is_one_thread) {
     const int width = static_cast<int>(Kokkos::bit_ceil(static_cast<unsigned>(outputs)));
-    const int parts = team.size() / width;
+    const int parts = Kokkos::min(team.size() / width, 32);
     const int i = IsTransposed ? team.rank() / parts : team.rank() % width;  // so that loads coalesce
     const int part = IsTransposed ? team.rank() % parts : team.rank() / width;
+    const bool is_busy = i < outputs && part < parts;
     team.barrier();
     T sum = 0;
     constexpr int batch = 8;
-    for (int first = part; first < inputs && i < outputs; first += batch * parts) {
+    for (int first = part; first < inputs && is_busy; first += batch * parts) {
       T entries[batch];
       SPARGO_UNROLL
       for (int b = 0; b < batch; ++b) {
@@ -180,7 +183,7 @@ KOKKOS_FORCEINLINE_FUNCTION void add_block_product(const Team& team, int outputs
       SPARGO_UNROLL
       for (int b = 0; b < batch; ++b) sum += entries[b] * x[Kokkos::min(first + b * parts, inputs - 1)];
     }
-    partial[part * width + i] = sum;
+    if (is_busy) partial[part * width + i] = sum;
     team.barrier();
     if (team.rank() < outputs) {
       T total = y[team.rank()];

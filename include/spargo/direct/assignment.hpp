@@ -19,7 +19,15 @@ class Assignment {
  public:
   using Cost = std::int64_t;
 
+  std::vector<int> row_of_column;  ///< -1 where there is none
+  std::vector<int> column_of_row;
+  /// No entry costs less than the prices of its row and column together, and the assigned ones cost just that.
+  std::vector<Cost> row_price;
+  std::vector<Cost> column_price;
+
   explicit Assignment(HostCrs<Cost> costs) : costs_(std::move(costs)) {
+    row_of_column = column_of_row = std::vector<int>(n_, -1);
+    row_price = column_price = std::vector<Cost>(n_, far);
     start_prices();
     for (int i = 0; i < n_; ++i) take_tight_entry(i, /*only_diagonal=*/true);
     for (int i = 0; i < n_; ++i) take_tight_entry(i, /*only_diagonal=*/false);
@@ -30,17 +38,7 @@ class Assignment {
 
  private:
   static constexpr Cost far = std::numeric_limits<Cost>::max();
-  HostCrs<Cost> costs_;
-  int n_ = costs_.pattern.size();
 
- public:
-  std::vector<int> row_of_column = std::vector<int>(n_, -1);  ///< -1 where there is none
-  std::vector<int> column_of_row = std::vector<int>(n_, -1);
-  /// No entry costs less than the prices of its row and column together, and the assigned ones cost just that.
-  std::vector<Cost> row_price = std::vector<Cost>(n_, far);
-  std::vector<Cost> column_price = std::vector<Cost>(n_, far);
-
- private:
   template <class Visit>
   void for_each_entry(int i, const Visit& visit) const {
     for (int k = costs_.pattern.offsets[i]; k < costs_.pattern.offsets[i + 1]; ++k)
@@ -117,6 +115,8 @@ class Assignment {
       row_of_column[j] = previous_row_[j];
   }
 
+  HostCrs<Cost> costs_;
+  int n_ = costs_.pattern.size();
   std::vector<Cost> distance_ = std::vector<Cost>(n_, far);
   std::vector<int> previous_row_ = std::vector<int>(n_);
   std::vector<int> reached_;

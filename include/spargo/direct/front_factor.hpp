@@ -12,11 +12,11 @@
 
 namespace spargo::detail {
 
-/// What went wrong in a factorisation. Rows are those of the matrix.
+/// What went wrong in a factorisation.
 struct PivotReport {
   static constexpr int none = std::numeric_limits<int>::max();
-  int non_finite_row = none;
-  int singular_row = none;  ///< the first whose pivot was lost in rounding errors, and replaced
+  int has_non_finite = 0;   ///< 1 if the matrix holds a NaN or an infinity
+  int singular_row = none;  ///< the first of the matrix whose pivot was lost in rounding errors, and replaced
   double growth = 0;        ///< the largest entry of L or U, if it is beyond the limit
 };
 
@@ -51,9 +51,12 @@ KOKKOS_FORCEINLINE_FUNCTION RealOf<Scalar> pivot_size(Scalar value) {
   return Kokkos::abs(Kokkos::real(value));
 }
 
-/// A smaller pivot is lost in rounding errors, as the largest entry of each row is scaled to 1.
+/// A smaller pivot is lost in the rounding errors of the rows that lead to it, whose largest entries are about 1.
 template <class Scalar>
-inline constexpr double least_pivot = 8 * epsilon<Scalar>;
+KOKKOS_FUNCTION RealOf<Scalar> least_pivot(const Front& front) {
+  return static_cast<RealOf<Scalar>>(4 * epsilon<Scalar> *
+                                     Kokkos::sqrt(static_cast<double>(front.below + front.pivots)));
+}
 
 /// The scratch memory in which a team factors the diagonal block of a panel.
 template <class Scalar>
@@ -74,6 +77,7 @@ struct FrontElimination {
   const FrontArrays<Scalar>& arrays;
   Front front;
   Real growth_limit;
+  Real least = least_pivot<Scalar>(front);
   DenseBlock<Scalar> F = arrays.matrix(front);
   DenseBlock<Scalar> panel_L = F.from(0, front.size);
   DenseBlock<Scalar> panel_U = panel_L.from(0, front.widest_panel());  ///< transposed
@@ -132,10 +136,9 @@ struct FrontElimination {
       for (int i = s + 1; i < all.end; ++i) {
         if (pivot_size(D(i, s)) > largest) largest = pivot_size(D(best = i, s));
       }
-      constexpr Real least = least_pivot<Scalar>;
-      if (100 * Kokkos::max(pivot_size(D(s, s)), Real(least)) >= largest) best = s;  // which keeps symmetry
-      const bool is_lost = pivot_size(D(best, s)) <= least;
-      const Scalar inverse = Scalar(1) / (is_lost ? Scalar(Real(least)) : D(best, s));
+      if (100 * Kokkos::max(pivot_size(D(s, s)), least) >= largest) best = s;  // which keeps symmetry
+      const bool is_lost = !(pivot_size(D(best, s)) > least);
+      const Scalar inverse = Scalar(1) / (is_lost ? Scalar(least) : D(best, s));
       for_each_in(team, all, [&](int k) {
         block.row[k] = D(best, k);
         block.displaced[k] = D(s, k);
@@ -146,7 +149,7 @@ struct FrontElimination {
       if (team.rank() == 0 && is_lost)
         Kokkos::atomic_min(&arrays.report->singular_row, arrays.rows[front.first + panel.begin + block.origin[s]]);
     }
-    if constexpr (!Team::is_one_thread) team.barrier();
+    team.barrier();
     if (team.rank() < all.end) {
       for_each_in(team, all, [&](int k) {
         D(best, k) = block.displaced[k];

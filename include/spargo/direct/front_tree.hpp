@@ -17,6 +17,7 @@ struct Front {
   int pivots = 0;  ///< its leading rows and columns
   int size = 0;
   int owned = 0;  ///< the unknowns whose matrix entries it takes: in a chain, the first front takes all
+  int below = 0;  ///< the pivots of all its descendants
   int parent = -1;
   int child = -1;            ///< any one
   int sibling = -1;          ///< the parent's next child
@@ -103,6 +104,9 @@ struct FrontTree {
     }
     for (int s = 0; s < count; ++s) {
       if (parents[s] >= 0) link(chains[s].end - 1, chains[parents[s]].begin);
+    }
+    for (const Front& front : fronts) {
+      if (front.parent >= 0) fronts[front.parent].below += front.below + front.pivots;
     }
   }
 

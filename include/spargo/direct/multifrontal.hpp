@@ -1,7 +1,7 @@
 #pragma once
 
 #include <Kokkos_Core.hpp>
-#include <memory>
+#include <cstdint>
 #include <spargo/direct/front_maps.hpp>
 #include <spargo/direct/front_solve.hpp>
 #include <spargo/sparse/for_each_row.hpp>
@@ -9,7 +9,14 @@
 
 namespace spargo::detail {
 
-/// Scales the largest entry of each row, after its columns were scaled, to 1. Returns the first row that is not finite.
+/// The largest power of two that is not above a positive number. It takes the place of the slow `frexp`.
+template <class Real>
+KOKKOS_FORCEINLINE_FUNCTION Real power_of_two_below(Real value) {
+  using Bits = std::conditional_t<sizeof(Real) == 8, std::uint64_t, std::uint32_t>;
+  return Kokkos::bit_cast<Real>(Kokkos::bit_cast<Bits>(value) & ~Bits{0} << (Kokkos::Experimental::digits_v<Real> - 1));
+}
+
+/// Finds the powers of two that bring the largest entry of each row to about 1, after the columns are scaled.
 template <class Matrix, class Real>
 SPARGO_LAUNCHER void scale_rows_to_one(const Matrix& A, const Real* column_scale, const int* place_of_row,
                                        Real* row_scale, PivotReport* report) {
@@ -21,8 +28,9 @@ SPARGO_LAUNCHER void scale_rows_to_one(const Matrix& A, const Real* column_scale
           largest = Kokkos::max(largest, pivot_size(row.values[k]) * column_scale[row.column(k)]);
           zero += pivot_size(row.values[k] * Real(0));
         }
-        row_scale[place_of_row[i]] = is_finite(1 / largest) ? 1 / largest : 1;
-        if (zero != 0) Kokkos::atomic_min(&report->non_finite_row, i);
+        const Real scale = 1 / power_of_two_below(largest);
+        row_scale[place_of_row[i]] = is_finite(scale) ? scale : 1;
+        if (zero != 0) Kokkos::atomic_store(&report->has_non_finite, 1);
       });
 }
 

@@ -184,9 +184,9 @@ void plan_stable_pivots(const Matrix& A, FactorPlan& plan) {
   std::vector<int> columns;
   for (int f = 0; f < std::ssize(left); ++f) {
     const Front& front = plan.tree.fronts[f];
-    left[f] =
-        FrontSearch(assemble_on_host(plan, maps, values, f, left), {front.pivots, front.size}, least_pivot<Scalar>)
-            .run(rows, columns);
+    left[f] = FrontSearch(assemble_on_host(plan, maps, values, f, left), {front.pivots, front.size},
+                          least_pivot<Scalar>(front))
+                  .run(rows, columns);
     // In a root, the largest entry is always a pivot.
     if (front.parent < 0 && left[f].size() > 0) fail("Direct: the factors overflow. Scale the matrix");
   }

@@ -74,7 +74,7 @@ class PivotedLu {
     if (!factors_) allocate(A.context());
     const Region region("spargo::direct::factor");
     report_ = factors_->factor(A, growth_limit_);
-    if (report_.non_finite_row != PivotReport::none) require_finite(A);
+    if (report_.has_non_finite != 0) require_finite(A);
     return report_;
   }
 
