@@ -89,14 +89,14 @@ SPARGO_LAUNCHER LineSample sample_lines(const Matrix& A, int block_size) {
   const auto count = static_cast<int>(std::min(size, std::clamp<GlobalIndex>(size / 256, 64, 512)));
   const SameComponent is_same{A.halo().map(), block_size};
   const HasEntry<Matrix> unseen{rows_of(A), 0};  // looks at no other row, as that might be on another rank
-  using Tally = Sums<double, 3>;                 // of whole numbers, which add up alike in any order
-  const Tally tally = A.communicator().sum(reduce<Tally>(
+  using Votes = Sums<double, 3>;                 // of whole numbers, which add up alike in any order
+  const Votes tally = A.communicator().sum(reduce<Votes>(
       A.context(), "spargo::columns::sample", count, KOKKOS_LAMBDA(int k) {
         const auto global = static_cast<GlobalIndex>(hash64(k) % size);
-        if (!is_same.map.owns(global)) return Tally{};
+        if (!is_same.map.owns(global)) return Votes{};
         const int i = is_same.map.local(global);
         const LineCouplings line(i, unseen.rows[i], is_same, unseen);
-        if (line.pulls[0] <= 1e-3 * line.diagonal) return Tally{};
+        if (line.pulls[0] <= 1e-3 * line.diagonal) return Votes{};
         const double ratio = Kokkos::clamp(line.pulls[0] / line.across(), 1.0, 1e6);
         // In a nearly incompressible solid each component has a line too, but along its own axis.
         const int mate = i % block_size > 0 ? i - 1 : i + 1;
@@ -105,9 +105,9 @@ SPARGO_LAUNCHER LineSample sample_lines(const Matrix& A, int block_size) {
           const auto node = [&](int j) { return j < 0 ? -1 : is_same.map.global(j) / block_size; };
           const GlobalIndex next = node(other.neighbours[0]);
           if (next >= 0 && next != node(line.neighbours[0]) && next != node(line.neighbours[1]))
-            return Tally{{1, 0, 0}};
+            return Votes{{1, 0, 0}};
         }
-        return Tally{{1, 10 * line.across() <= line.diagonal ? 1.0 : 0.0, Kokkos::round(8 * Kokkos::log2(ratio))}};
+        return Votes{{1, 10 * line.across() <= line.diagonal ? 1.0 : 0.0, Kokkos::round(8 * Kokkos::log2(ratio))}};
       }));
   const double coupled = std::max(1.0, tally[0]);
   return {tally[1] / coupled, std::exp2(tally[2] / coupled / 8)};
