@@ -2,9 +2,11 @@
 
 #include <Kokkos_BitManipulation.hpp>
 #include <Kokkos_Core.hpp>
+#include <algorithm>
 #include <cstdint>
 #include <spargo/sparse/graph.hpp>
 #include <spargo/sparse/tickets.hpp>
+#include <utility>
 
 // Orderings by colour and by level. The parallel colourings of Kokkos Kernels are speculative, so they differ from run
 // to run, and its deterministic one visits the host after each level. This is the serial greedy colouring, whatever
@@ -143,15 +145,50 @@ Array<int, Device> label_in_order(const Graph<Device>& graph) {
   return labels;
 }
 
+/// The nodes in ascending order of their labels, which lie below `count`, by a stable radix sort that takes a bit at a
+/// time. `group_by_key` suits short groups only, and a colour may hold half of all nodes.
+template <class Device>
+SPARGO_LAUNCHER Array<int, Device> sort_by_label(const Context<Device>& context, const Array<int, Device>& labels,
+                                                 int count) {
+  const auto n = static_cast<int>(labels.size());
+  Array<int, Device> nodes(context, "spargo::ordering", n);
+  Array<int, Device> moved(context, "spargo::ordering", n);
+  const Array<int, Device> zeros(context, "spargo::zeros", std::int64_t{n} + 1);
+  const int* label = labels.data();
+  int* zeros_before = zeros.data();
+  for (int bit = 0; bit == 0 || (count - 1) >> bit > 0; ++bit) {
+    const Renumbering from{bit == 0 ? nullptr : nodes.data()};
+    int* to = moved.data();
+    for_each(
+        context, "spargo::ordering::test", n, KOKKOS_LAMBDA(int k) { zeros_before[k] = (~label[from(k)] >> bit) & 1; });
+    const auto all_zeros = static_cast<int>(lengths_to_offsets(context, zeros).total);
+    for_each(
+        context, "spargo::ordering::move", n, KOKKOS_LAMBDA(int k) {
+          to[zeros_before[k + 1] > zeros_before[k] ? zeros_before[k] : all_zeros + (k - zeros_before[k])] = from(k);
+        });
+    std::swap(nodes, moved);
+  }
+  return nodes;
+}
+
 /// The nodes of each label under `Rule`. No edge joins two nodes of one group, in either direction.
 template <class Rule, class Device>
 SPARGO_LAUNCHER Groups<int, Device> independent_sets(const Graph<Device>& graph) {
+  const int n = graph.nodes();
   const Array<int, Device> labels = label_in_order<Rule>(symmetrized(graph));
   const int* label = labels.data();
   const auto last = reduce<Largest<int>>(
-      graph.context, "spargo::graph::count_labels", graph.nodes(),
-      KOKKOS_LAMBDA(int i) { return Largest<int>{label[i]}; });
-  return group_by_key<int>(graph.context, labels, std::max(last.value, 0) + 1);
+      graph.context, "spargo::graph::count_labels", n, KOKKOS_LAMBDA(int i) { return Largest<int>{label[i]}; });
+  const int count = std::max(last.value, 0) + 1;
+  const Groups<int, Device> sets{filled<int>(graph.context, "spargo::offsets", count + 1, 0),
+                                 sort_by_label(graph.context, labels, count)};
+  const int* node = sets.items.data();
+  int* offset = sets.offsets.data();
+  for_each(
+      graph.context, "spargo::graph::end_sets", n, KOKKOS_LAMBDA(int k) {
+        if (k + 1 == n || label[node[k + 1]] != label[node[k]]) offset[label[node[k]] + 1] = k + 1;
+      });
+  return sets;
 }
 
 /// Numbers the nodes colour by colour.

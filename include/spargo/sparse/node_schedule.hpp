@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <spargo/sparse/graph_ordering.hpp>
+#include <utility>
 #include <vector>
 
 // Loops in which a node needs the results of its earlier neighbours, or of its later ones. Their bodies are
@@ -126,34 +127,41 @@ class NodeSchedule {
 };
 
 /// Nodes of one level that a GPU team takes together.
-struct LevelTile {
+struct alignas(16) LevelTile {
   int first, last;
-  int tiles_before, tiles_after;  ///< in earlier levels, and in later ones
+  int predecessors;  ///< the tiles of all levels that come before its own
+  int herald;        ///< a node that is finished shortly before the tile's turn, or -1
 };
 
+/// Runs a tile once all earlier levels are finished.
 template <class Body>
-struct RunLevelTile {
+struct TileInTurn {
   Body body;
   const LevelTile* tiles;
-  int count;
-  bool is_forward;
-  int* finished;  ///< counts tiles; null if the body waits for what it needs
+  int* finished;
 
   template <class Team>
   KOKKOS_FORCEINLINE_FUNCTION void operator()(const Team& team, int ticket) const {
-    const LevelTile tile = tiles[is_forward ? ticket : count - 1 - ticket];
-    if (finished != nullptr) {
-      while (team.rank() == 0 && peek(finished) < (is_forward ? tile.tiles_before : tile.tiles_after)) {
-      }
-      team.barrier();
-      Kokkos::memory_fence();
+    const LevelTile tile = tiles[ticket];
+    while (team.rank() == 0 && peek(finished) < tile.predecessors) {
     }
+    team.barrier();
+    Kokkos::memory_fence();
     body(team, tile.first, tile.last);
-    if (finished != nullptr) {
-      Kokkos::memory_fence();
-      team.barrier();
-      if (team.rank() == 0) Kokkos::atomic_add(finished, 1);
-    }
+    Kokkos::memory_fence();
+    team.barrier();
+    if (team.rank() == 0) Kokkos::atomic_add(finished, 1);
+  }
+};
+
+template <class Body>
+struct TileAtOnce {
+  Body body;
+  const LevelTile* tiles;
+
+  template <class Team>
+  KOKKOS_FORCEINLINE_FUNCTION void operator()(const Team& team, int ticket) const {
+    body(team, tiles[ticket]);
   }
 };
 
@@ -164,8 +172,12 @@ class NodeSchedule<Device, true> {
   NodeSchedule(const Graph<Device>& graph, NodeWork work)
       : context_(graph.context), work_(work), tickets_(context_), finished_(context_, "spargo::finished", 1) {
     const Groups<int, Device> levels = independent_sets<LevelRule>(graph);
+    const std::vector<int> starts = to_host(context_, levels.offsets);
     ordering_ = ordering_from(context_, levels.items);
-    cut_tiles(to_host(context_, levels.offsets));
+    forward_ = to_device(context_, "spargo::tiles", cut_tiles(starts, Direction::forward));
+    backward_ = to_device(context_, "spargo::tiles", cut_tiles(starts, Direction::backward));
+    const std::int64_t wanted = levels_in_flight * divide_up(forward_.size(), std::ssize(starts) - 1);
+    teams_ = static_cast<int>(std::min<std::int64_t>(wanted, context_.space().concurrency() / NodeWork::team_threads));
   }
 
   [[nodiscard]] Ordering<Device> ordering() const { return ordering_; }
@@ -173,42 +185,44 @@ class NodeSchedule<Device, true> {
   template <class Body>
   void run(const char* label, Direction direction, const Body& body) const {
     fill(context_, finished_, 0);
-    launch(label, direction, work_.shape(teams_), finished_.data(), body);
+    tickets_.run(label, count(), work_.shape(teams_), TileInTurn<Body>{body, tiles(direction), finished_.data()});
   }
 
-  /// Starts the tiles in order, but leaves it to the body to wait for results. It gets no scratch memory.
+  /// Starts `body(team, tile)` in order, but leaves it to the body to wait for results. It gets no scratch memory.
   template <class Body>
   void run_eagerly(const char* label, Direction direction, const Body& body) const {
-    launch(label, direction, {teams_, NodeWork::team_threads, 0}, nullptr, body);
+    tickets_.run(label, count(), {teams_, NodeWork::team_threads, 0}, TileAtOnce<Body>{body, tiles(direction)});
   }
 
  private:
-  /// Teams that run ahead have their entries loaded when their turn comes. Too many clog the cache with their polling.
-  static constexpr int levels_in_flight = 6;
+  /// Teams that run ahead have their entries loaded when their turn comes.
+  static constexpr int levels_in_flight = 16;
+  static constexpr int herald_distance = 2;
 
-  void cut_tiles(const std::vector<int>& starts) {
-    const int levels = static_cast<int>(starts.size()) - 1;
-    const int width = work_.nodes_per_tile();
-    int count = 0;
-    for (int level = 0; level < levels; ++level) count += divide_up(starts[level + 1] - starts[level], width);
-    std::vector<LevelTile> tiles;
-    tiles.reserve(count);
-    for (int level = 0; level < levels; ++level) {
-      const int before = static_cast<int>(tiles.size());
-      const int end = starts[level + 1];
-      const int after = count - before - divide_up(end - starts[level], width);
-      for (int i = starts[level]; i < end; i += width) tiles.push_back({i, std::min(i + width, end), before, after});
-    }
-    tiles_ = to_device(context_, "spargo::tiles", tiles);
-    teams_ =
-        std::min(levels_in_flight * divide_up(count, levels), context_.space().concurrency() / NodeWork::team_threads);
+  [[nodiscard]] int count() const { return static_cast<int>(forward_.size()); }
+  [[nodiscard]] const LevelTile* tiles(Direction direction) const {
+    return (direction == Direction::forward ? forward_ : backward_).data();
   }
 
-  template <class Body>
-  void launch(const char* label, Direction direction, TeamShape shape, int* finished, const Body& body) const {
-    const auto count = static_cast<int>(tiles_.size());
-    tickets_.run(label, count, shape,
-                 RunLevelTile<Body>{body, tiles_.data(), count, direction == Direction::forward, finished});
+  [[nodiscard]] std::vector<LevelTile> cut_tiles(const std::vector<int>& starts, Direction direction) const {
+    const int levels = static_cast<int>(starts.size()) - 1;
+    const auto nth_level = [&](int step) {
+      const int level = direction == Direction::forward ? step : levels - 1 - step;
+      return std::pair(starts[level], starts[level + 1]);
+    };
+    const int width = work_.nodes_per_tile();
+    std::vector<LevelTile> list;
+    list.reserve(starts.back() / width + levels);
+    for (int step = 0; step < levels; ++step) {
+      const auto predecessors = static_cast<int>(list.size());
+      const auto [begin, end] = nth_level(step);
+      const auto [early_begin, early_end] = nth_level(std::max(step - herald_distance, 0));
+      for (int i = begin; i < end; i += width) {
+        const auto alike = static_cast<int>(std::int64_t{i - begin} * (early_end - early_begin) / (end - begin));
+        list.push_back({i, std::min(i + width, end), predecessors, step < herald_distance ? -1 : early_begin + alike});
+      }
+    }
+    return list;
   }
 
   Context<Device> context_;
@@ -216,7 +230,7 @@ class NodeSchedule<Device, true> {
   Tickets<Device> tickets_;
   Array<int, Device> finished_;
   Ordering<Device> ordering_;
-  Array<LevelTile, Device> tiles_;
+  Array<LevelTile, Device> forward_, backward_;
   int teams_ = 0;
 };
 

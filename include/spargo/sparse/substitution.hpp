@@ -82,6 +82,11 @@ struct Handover {
       post(reinterpret_cast<Bits*>(to) + p, own.bits[p] == ~Bits{0} ? own.bits[p] >> 1 : own.bits[p]);
   }
 
+  static KOKKOS_FORCEINLINE_FUNCTION void await(const Scalar* from) {
+    while (peek(reinterpret_cast<const Bits*>(from)) == ~Bits{0}) {
+    }
+  }
+
   KOKKOS_FORCEINLINE_FUNCTION void poll(const Scalar* from) {
     for (int p = 0; p < parts; ++p) bits[p] = peek(reinterpret_cast<const Bits*>(from) + p);
   }
@@ -98,19 +103,20 @@ struct Handover {
 };
 
 /// A tile on a GPU, with a thread for each row. It loads `Batch` entries, and only then waits for their unknowns.
-template <int Batch, class Scalar>
+template <int Block, int Batch, class Scalar>
 struct SubstituteTile {
   TriangularSystem<Scalar> system;
   Direction direction;
   Scalar* spent;  ///< the other triangle's x, which this pass makes pending again
 
   template <class Team>
-  KOKKOS_FORCEINLINE_FUNCTION void operator()(const Team& team, int first, int last) const {
-    const int size = system.block_size;
-    const int i = first + team.rank() / size;
+  KOKKOS_FORCEINLINE_FUNCTION void operator()(const Team& team, LevelTile tile) const {
+    const int size = Block > 0 ? Block : system.block_size;
+    const int i = tile.first + team.rank() / size;
     const int r = team.rank() % size;
-    if (i >= last) return;
+    if (i >= tile.last) return;
     const NodeList row = system.triangle.lists[i];
+    if (row.size > 0) fetch_early(row.nodes), fetch_early(block_row(system.triangle.blocks, size, row.start, r));
     const int target = system.result != nullptr ? system.to_old(i) * size + r : 0;
     Scalar sum = system.right_hand_side(size, i, r);
     spent[i * size + r] = Handover<Scalar>::pending();
@@ -127,7 +133,13 @@ struct SubstituteTile {
         unknowns[b] = Handover<Scalar>::of(exists ? Handover<Scalar>::pending() : Scalar(0));
         if (++c == size) c = 0, ++step;
       }
-      await(columns, unknowns);
+      // Until its turn is near, a warp watches one word. If all polled all their unknowns, they would clog the cache.
+      if (!poll(columns, unknowns)) {
+        if (tile.herald >= 0) Handover<Scalar>::await(system.x + std::int64_t{tile.herald} * size);
+        tile.herald = -1;
+        while (!poll(columns, unknowns)) {
+        }
+      }
       SPARGO_UNROLL
       for (int b = 0; b < Batch; ++b) sum -= entries[b] * unknowns[b].value();
     }
@@ -135,16 +147,16 @@ struct SubstituteTile {
     if (system.result != nullptr) system.result[target] = sum;
   }
 
-  KOKKOS_FORCEINLINE_FUNCTION void await(const int (&columns)[Batch], Handover<Scalar> (&unknowns)[Batch]) const {
-    for (bool is_waiting = true; is_waiting;) {
-      SPARGO_UNROLL
-      for (int b = 0; b < Batch; ++b) {
-        if (unknowns[b].is_pending()) unknowns[b].poll(system.x + columns[b]);
-      }
-      is_waiting = false;
-      SPARGO_UNROLL
-      for (int b = 0; b < Batch; ++b) is_waiting |= unknowns[b].is_pending();
+  /// Returns whether all have arrived.
+  KOKKOS_FORCEINLINE_FUNCTION bool poll(const int (&columns)[Batch], Handover<Scalar> (&unknowns)[Batch]) const {
+    SPARGO_UNROLL
+    for (int b = 0; b < Batch; ++b) {
+      if (unknowns[b].is_pending()) unknowns[b].poll(system.x + columns[b]);
     }
+    bool is_waiting = false;
+    SPARGO_UNROLL
+    for (int b = 0; b < Batch; ++b) is_waiting |= unknowns[b].is_pending();
+    return !is_waiting;
   }
 };
 
@@ -182,10 +194,11 @@ class Substitution {
                    const TriangularSystem<Scalar>& system) {
     const char* label = Way == Direction::forward ? "spargo::substitute::forward" : "spargo::substitute::backward";
     if constexpr (is_gpu<Device>) {
-      if ((Way == Direction::forward ? factors.lower : factors.upper).size() <= std::int64_t{4} * factors.rows()) {
-        schedule.run_eagerly(label, Way, SubstituteTile<4, Scalar>{system, Way, spent});
+      const std::int64_t entries = (Way == Direction::forward ? factors.lower : factors.upper).size();
+      if (factors.block_size == 1 && entries <= std::int64_t{4} * factors.rows()) {
+        schedule.run_eagerly(label, Way, SubstituteTile<1, 4, Scalar>{system, Way, spent});
       } else {
-        schedule.run_eagerly(label, Way, SubstituteTile<16, Scalar>{system, Way, spent});
+        schedule.run_eagerly(label, Way, SubstituteTile<0, 16, Scalar>{system, Way, spent});
       }
     } else {
       with_split_block(factors.block_size, [&](auto block) {
