@@ -14,6 +14,7 @@
 #include <spargo/io/read.hpp>
 #include <spargo/io/vtk.hpp>
 #include <spargo/io/write.hpp>
+#include <spargo/krylov/multi_solver.hpp>
 #include <spargo/mpi/mpi.hpp>
 #include <spargo/multigrid/geometric.hpp>
 #include <spargo/multigrid/host_level.hpp>

@@ -7,6 +7,7 @@
 #include <spargo/multigrid/dense_level.hpp>
 #include <spargo/multigrid/galerkin.hpp>
 #include <spargo/multigrid/hierarchy.hpp>
+#include <spargo/multigrid/interleaved_hierarchy.hpp>
 #include <spargo/multigrid/matrix_transfer.hpp>
 #include <spargo/multigrid/nodal_aggregation.hpp>
 #include <spargo/multigrid/preconditioned_level.hpp>
@@ -82,6 +83,19 @@ class Amg {
   const Vector<CycleScalar, device_type>& direction(const vector_type& b) const {
     state_->hierarchy.run(b, state_->has_even_rows);
     return state_->hierarchy.levels.front()->x;
+  }
+
+  /// The same cycle for `Width` interleaved columns, reading each matrix once. It borrows the levels, so it cannot be
+  /// updated, and is made anew after an update of this one.
+  template <int Width>
+  [[nodiscard]] Amg interleaved() const {
+    Amg twin = *this;
+    twin.state_ =
+        std::make_shared<State>(State{.options = state_->options,
+                                      .context = state_->context,
+                                      .has_even_rows = state_->has_even_rows,
+                                      .hierarchy = detail::interleave_hierarchy<Width, Matrix>(state_->hierarchy)});
+    return twin;
   }
 
   /// The levels, finest first. `to_string` makes a table of them.

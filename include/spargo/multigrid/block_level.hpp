@@ -86,19 +86,18 @@ class BlockLevel final : public MatrixLevel<Matrix, Scalar> {
   using Device = typename Matrix::device_type;
   using Base = MatrixLevel<Matrix, Scalar>;
   using V = Vector<Scalar, Device>;
+  using Vectors = Level<Scalar, Device>;
   using Real = RealOf<Scalar>;
 
  public:
   /// `has_translations` says that a constant in each component is a smooth error, which rounding then respects.
   BlockLevel(const Matrix& A, BlockPatternOf<Matrix> blocks, Polynomial polynomial, bool has_translations)
-      : Base(A),
+      : Base(A, spare_count),
         blocks_(std::move(blocks)),
         polynomial_(std::move(polynomial)),
         has_translations_(has_translations),
         diagonal_(A.context(), "spargo::diagonal_blocks", std::int64_t{A.local_rows()} * blocks_.size()),
-        inverses_(A.context(), "spargo::inverse_blocks", diagonal_.size()),
-        scaled_b_(V::uninitialized(A.row_layout(), A.context())),
-        work_(V::uninitialized(A.row_layout(), A.context())) {
+        inverses_(A.context(), "spargo::inverse_blocks", diagonal_.size()) {
     this->row_scale = {A.context(), "spargo::row_scale", A.local_rows()};
   }
 
@@ -125,17 +124,31 @@ class BlockLevel final : public MatrixLevel<Matrix, Scalar> {
     bound_ = 1.1 * estimate_spectrum();
   }
 
-  void smooth() override {
-    multiply_blocks(work_.context(), inverses_, blocks_.size(), this->b.data(), scaled_b_.data());
-    if (polynomial_.weights.size() == 1) return scale(weight(0), scaled_b_, this->x);
+  void smooth() override { smooth<1>(*this); }
+  void improve() override { improve<1>(*this); }
+  void compute_residual() override { compute_residual<1>(*this); }
+
+  /// The same steps on the vectors of a level with `Width` interleaved columns.
+  template <int Width>
+  void smooth(Vectors& on) const {
+    const V& rhs = on.spare[scaled_b];
+    multiply_blocks<Width>(rhs.context(), inverses_, blocks_.size(), on.b.data(), rhs.data());
+    if (polynomial_.weights.size() == 1) return scale(weight(0), rhs, on.x);
     // The first step gives a multiple of the right-hand side, which needs no product.
-    relax(scaled_b_, scaled_b_, this->x, 0, weight(0) + weight(1), -weight(0) * weight(1));
-    steps_from(2);
+    relax<Width>(rhs, rhs, on.x, 0, weight(0) + weight(1), -weight(0) * weight(1));
+    improve<Width>(on, 2);
   }
-  void improve() override { steps_from(0); }
-  void compute_residual() override {
-    relax(this->x, scaled_b_, work_, 0, 1, -1);
-    multiply_blocks(work_.context(), diagonal_, blocks_.size(), work_.data(), this->r.data());
+  template <int Width>
+  void improve(Vectors& on, std::size_t first_step = 0) const {
+    for (std::size_t k = first_step; k < polynomial_.weights.size(); ++k) {
+      relax<Width>(on.x, on.spare[scaled_b], on.r, 1, weight(k), -weight(k));
+      std::swap(on.x, on.r);
+    }
+  }
+  template <int Width>
+  void compute_residual(Vectors& on) const {
+    relax<Width>(on.x, on.spare[scaled_b], on.spare[work], 0, 1, -1);
+    multiply_blocks<Width>(on.r.context(), diagonal_, blocks_.size(), on.spare[work].data(), on.r.data());
   }
 
   [[nodiscard]] std::string describe() const override {
@@ -143,20 +156,16 @@ class BlockLevel final : public MatrixLevel<Matrix, Scalar> {
   }
 
  private:
+  enum Spare { scaled_b, work, spare_count };  // scaled_b is D^-1 b
   static constexpr int lanczos_steps = 8;
 
   [[nodiscard]] double weight(std::size_t step) const { return polynomial_.weights[step] / bound_; }
 
-  void steps_from(std::size_t first) {
-    for (std::size_t k = first; k < polynomial_.weights.size(); ++k) {
-      relax(this->x, scaled_b_, this->r, 1, weight(k), -weight(k));
-      std::swap(this->x, this->r);
-    }
-  }
-
+  template <int Width>
   void relax(const V& in, const V& rhs, const V& out, double of_x, double of_b, double of_product) const {
-    matrix_->relax(in, {in.data(), rhs.data(), out.data(), static_cast<Real>(of_x), static_cast<Real>(of_b),
-                        static_cast<Real>(of_product)});
+    relax_columns<Width>(*matrix_, in,
+                         BlockStep<Scalar>{in.data(), rhs.data(), out.data(), static_cast<Real>(of_x),
+                                           static_cast<Real>(of_b), static_cast<Real>(of_product)});
   }
 
   /// The largest eigenvalue of D^-1 A, from below, by Lanczos steps in the inner product of D. Absolute row sums,
@@ -167,7 +176,7 @@ class BlockLevel final : public MatrixLevel<Matrix, Scalar> {
     };
     V last = this->r;
     V v = this->x;
-    V w = work_;
+    V w = this->spare[work];
     fill(last, 0);
     fill_lanczos_start(w, this->row_scale.data());
     std::vector<double> alphas;
@@ -179,7 +188,7 @@ class BlockLevel final : public MatrixLevel<Matrix, Scalar> {
       combine(static_cast<Real>(1 / beta), w, static_cast<Real>(-alpha / beta), v, w);
       if (step > 0) std::swap(last, v);
       std::swap(v, w);
-      relax(v, last, w, 0, -beta, 1);
+      relax<1>(v, last, w, 0, -beta, 1);
       const Sums<double, 3> sums = energies(v, w);
       squared_betas.push_back(step > 0 ? squared_beta : 0);
       alphas.push_back(alpha = sums[1] / sums[0]);  // taking the norm of v for 1 would let rounding errors grow
@@ -196,8 +205,6 @@ class BlockLevel final : public MatrixLevel<Matrix, Scalar> {
   std::unique_ptr<BlockStorage<Matrix, Scalar>> matrix_;
   Array<Scalar, Device> diagonal_;
   Array<Scalar, Device> inverses_;
-  V scaled_b_;  ///< D^-1 b
-  V work_;
   double bound_ = 1;
 };
 

@@ -25,6 +25,11 @@ struct BlockStep {
   }
 };
 
+template <int Width, class Stored, class Scalar>
+void relax_with(const Stored& S, const typename Stored::vector_type& x, const BlockStep<Scalar>& step) {
+  multiply_columns<Width>(S, Traffic("spargo::multigrid::relax", x.local_size(), step.row_bytes()), x, step);
+}
+
 /// Holds S = D^-1 A, for a matrix with whole blocks and the inverses of its diagonal blocks.
 template <class Matrix, class Scalar>
 class BlockStorage {
@@ -70,8 +75,9 @@ class RowStorage final : public BlockStorage<Matrix, Scalar> {
     return true;
   }
   void relax(const Vector<Scalar, Device>& x, const BlockStep<Scalar>& step) const override {
-    matrix_.multiply_rows(Traffic("spargo::multigrid::relax", x.local_size(), step.row_bytes()), x, step);
+    relax_with<1>(matrix_, x, step);
   }
+  [[nodiscard]] const auto& matrix() const { return matrix_; }
   [[nodiscard]] const char* name() const override { return sizeof(RealOf<Scalar>) == 4 ? "float rows" : "double rows"; }
 
  private:
@@ -145,8 +151,9 @@ class SlicedBlocks final : public BlockStorage<Matrix, float> {
     return !is_rounded || A.communicator().max(largest.value) < 2 - fixed16_unit;
   }
   void relax(const Vector<float, Device>& x, const BlockStep<float>& step) const override {
-    matrix_.multiply_rows(Traffic("spargo::multigrid::relax", x.local_size(), step.row_bytes()), x, step);
+    relax_with<1>(matrix_, x, step);
   }
+  [[nodiscard]] const auto& matrix() const { return matrix_; }
   [[nodiscard]] const char* name() const override { return is_rounded ? "16-bit slices" : "float slices"; }
 
  private:
@@ -167,6 +174,28 @@ std::unique_ptr<BlockStorage<Matrix, Scalar>> make_block_storage(const Matrix& A
     }
   }
   return std::make_unique<RowStorage<Matrix, Scalar>>(A, blocks.size());
+}
+
+/// `relax` for `Width` interleaved columns, on what `make_block_storage` has made. It is not virtual, so that only its
+/// users compile it.
+template <int Width, class Matrix, class Scalar>
+void relax_columns(const BlockStorage<Matrix, Scalar>& storage, const Vector<Scalar, typename Matrix::device_type>& x,
+                   const BlockStep<Scalar>& step) {
+  if constexpr (Width == 1) {
+    storage.relax(x, step);
+  } else {
+    const auto relax_if = [&](const auto* known) {
+      if (known != nullptr) relax_with<Width>(known->matrix(), x, step);
+      return known != nullptr;
+    };
+    if constexpr (std::is_same_v<Scalar, float>) {
+      if (relax_if(dynamic_cast<const SlicedBlocks<Matrix, Fixed16, 2>*>(&storage)) ||
+          relax_if(dynamic_cast<const SlicedBlocks<Matrix, Fixed16, 3>*>(&storage)) ||
+          relax_if(dynamic_cast<const SlicedBlocks<Matrix, float, 6>*>(&storage)))
+        return;
+    }
+    relax_if(&dynamic_cast<const RowStorage<Matrix, Scalar>&>(storage));
+  }
 }
 
 }  // namespace spargo::detail

@@ -2,6 +2,7 @@
 
 #include <Kokkos_Core.hpp>
 #include <spargo/core/team.hpp>
+#include <spargo/dense/interleaved.hpp>
 #include <spargo/multigrid/matrix_level.hpp>
 #include <string>
 
@@ -105,18 +106,18 @@ SPARGO_LAUNCHER void invert_dense(const Matrix& A, const InvertDense<Matrix>& ke
       KOKKOS_LAMBDA(int i) { row_scale[i] = kernel.row_scale(i) * kernel.unit; });
 }
 
-template <class Scalar, class Device>
+template <int Width, class Scalar, class Device>
 SPARGO_LAUNCHER void multiply_dense(const DoubleOf<Scalar>* by_columns, const Vector<Scalar, Device>& b,
                                     const Vector<Scalar, Device>& x) {
-  const int n = x.local_size();
+  const int n = x.local_size() / Width;
   const Scalar* bs = b.data();
   Scalar* xs = x.data();
-  for_each(
+  for_each_interleaved<Width>(
       x.context(), "spargo::multigrid::coarsest", n,
-      KOKKOS_LAMBDA(int i) {
+      KOKKOS_LAMBDA(int i, int c) {
         DoubleOf<Scalar> sum = 0;
-        for (int j = 0; j < n; ++j) sum += by_columns[j * n + i] * DoubleOf<Scalar>(bs[j]);
-        xs[i] = Scalar(sum);
+        for (int j = 0; j < n; ++j) sum += by_columns[j * n + i] * DoubleOf<Scalar>(bs[j * Width + c]);
+        xs[i * Width + c] = Scalar(sum);
       },
       1 + n / 4);
 }
@@ -125,6 +126,7 @@ SPARGO_LAUNCHER void multiply_dense(const DoubleOf<Scalar>* by_columns, const Ve
 template <class Matrix, class Scalar>
 class DenseLevel final : public MatrixLevel<Matrix, Scalar> {
   using Base = MatrixLevel<Matrix, Scalar>;
+  using Vectors = Level<Scalar, typename Matrix::device_type>;
   using Storage = Array<DoubleOf<Scalar>, typename Matrix::device_type>;
 
  public:
@@ -146,9 +148,24 @@ class DenseLevel final : public MatrixLevel<Matrix, Scalar> {
                  this->row_scale.data());
   }
 
-  void smooth() override { multiply_dense(inverse_.data(), this->b, this->x); }
-  void improve() override { smooth(); }
-  void compute_residual() override { fill(this->r, 0); }
+  void smooth() override { smooth<1>(*this); }
+  void improve() override { improve<1>(*this); }
+  void compute_residual() override { compute_residual<1>(*this); }
+
+  /// The same steps on the vectors of a level with `Width` interleaved columns.
+  template <int Width>
+  void smooth(Vectors& on) const {
+    multiply_dense<Width>(inverse_.data(), on.b, on.x);
+  }
+  template <int Width>
+  void improve(Vectors& on) const {
+    smooth<Width>(on);
+  }
+  template <int Width>
+  void compute_residual(Vectors& on) const {
+    fill(on.r, 0);
+  }
+
   [[nodiscard]] std::string describe() const override { return "dense inverse"; }
 
  private:

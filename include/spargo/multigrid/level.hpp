@@ -1,8 +1,10 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <spargo/dense/vector.hpp>
 #include <string>
+#include <vector>
 
 namespace spargo::detail {
 
@@ -12,10 +14,12 @@ class Level {
  public:
   using vector_type = Vector<Scalar, Device>;
 
-  Level(const Layout& layout, const Context<Device>& context)
+  Level(const Layout& layout, const Context<Device>& context, std::size_t spares = 0)
       : b(vector_type::uninitialized(layout, context)),
         x(vector_type::uninitialized(layout, context)),
-        r(vector_type::uninitialized(layout, context)) {}
+        r(vector_type::uninitialized(layout, context)) {
+    while (spare.size() < spares) spare.push_back(vector_type::uninitialized(layout, context));
+  }
   Level(const Level&) = delete;
   Level& operator=(const Level&) = delete;
   virtual ~Level() = default;
@@ -32,6 +36,7 @@ class Level {
   [[nodiscard]] virtual std::string describe() const = 0;
 
   vector_type b, x, r;
+  std::vector<vector_type> spare;  ///< for the smoother
   /// If not empty, b holds the right-hand side times these, which saves the smoother from reading them at every step.
   Array<DoubleOf<Scalar>, Device> row_scale;
 };

@@ -84,6 +84,7 @@ template <class Matrix, class Scalar>
 class LineLevel final : public MatrixLevel<Matrix, Scalar> {
   using Device = typename Matrix::device_type;
   using Base = MatrixLevel<Matrix, Scalar>;
+  using Vectors = Level<Scalar, Device>;
   using Real = RealOf<Scalar>;
 
  public:
@@ -99,7 +100,7 @@ class LineLevel final : public MatrixLevel<Matrix, Scalar> {
 
   void update(const Matrix& A, const typename Base::Summary& summary, const LevelScaling& scaling) override {
     const Array<typename Matrix::scalar_type, Device> norms(A.context().pooled(), "spargo::norms", A.local_rows());
-    const PivotReport pivots = lines_.factor([&](const auto& bands) {
+    const LinePivots pivots = lines_.factor([&](const auto& bands) {
       for_each_row(A, "spargo::lines::read",
                    ReadScaledBands<Matrix>{bands,
                                            {A.halo().map(), block_size_},
@@ -116,12 +117,27 @@ class LineLevel final : public MatrixLevel<Matrix, Scalar> {
     upper_ = std::max(linear_element_bound, 1.1 * estimate_radius());
   }
 
-  void smooth() override {
-    lines_.solve(this->b.data(), this->x.data(), weight(0));
-    steps_from(1);
+  void smooth() override { smooth<1>(*this); }
+  void improve() override { improve<1>(*this); }
+  void compute_residual() override { compute_residual<1>(*this); }
+
+  /// The same steps on the vectors of a level with `Width` interleaved columns.
+  template <int Width>
+  void smooth(Vectors& on) const {
+    lines_.template solve<Width>(on.b.data(), on.x.data(), weight(0));
+    improve<Width>(on, 1);
   }
-  void improve() override { steps_from(0); }
-  void compute_residual() override { write_residual(1, row_norm_.data()); }
+  template <int Width>
+  void improve(Vectors& on, int first_step = 0) const {
+    for (int step = first_step; step < degree_; ++step) {
+      write_residual<Width>(on, 1, nullptr);
+      lines_.template solve<Width>(on.r.data(), on.x.data(), weight(step), true);
+    }
+  }
+  template <int Width>
+  void compute_residual(Vectors& on) const {
+    write_residual<Width>(on, 1, row_norm_.data());
+  }
 
   [[nodiscard]] std::string describe() const override {
     return fmt::format("line Chebyshev({}), {}", degree_, matrix_.storage());
@@ -140,18 +156,12 @@ class LineLevel final : public MatrixLevel<Matrix, Scalar> {
     return 2 / (upper_ + lower + (upper_ - lower) * std::cos((2 * step + 1) * std::numbers::pi / (2 * degree_)));
   }
 
-  void steps_from(int first) {
-    for (int step = first; step < degree_; ++step) {
-      write_residual(1, nullptr);
-      lines_.solve(this->r.data(), this->x.data(), weight(step), true);
-    }
-  }
-
   /// r = (of_b b - A x) * row_norm.
-  void write_residual(Real of_b, const Scalar* row_norm) const {
-    const RelaxRow<Scalar> step{
-        diagonal_.data(), this->x.data(), this->b.data(), row_norm, this->r.data(), 0, of_b, -1};
-    matrix_.multiply_rows(Traffic("spargo::multigrid::relax", this->x.local_size(), step.row_bytes()), this->x, step);
+  template <int Width>
+  void write_residual(const Vectors& on, Real of_b, const Scalar* row_norm) const {
+    const RelaxRow<Scalar> step{diagonal_.data(), on.x.data(), on.b.data(), row_norm, on.r.data(), 0, of_b, -1};
+    matrix_.template multiply_rows<Width>(Traffic("spargo::multigrid::relax", diagonal_.size(), step.row_bytes(Width)),
+                                          on.x, step);
   }
 
   /// The power method for T^-1 A, in the norm of T. It falls short by about a tenth.
@@ -161,7 +171,7 @@ class LineLevel final : public MatrixLevel<Matrix, Scalar> {
     copy(this->b, this->x);
     double energies[2] = {};
     for (int step = 0; step < steps; ++step) {
-      write_residual(0, nullptr);
+      write_residual<1>(*this, 0, nullptr);
       lines_.solve(this->r.data(), this->x.data());
       if (step >= steps - 2) energies[step - steps + 2] = std::abs(weighted_dot(this->x, row_norm_.data(), this->r));
     }

@@ -27,8 +27,9 @@ class MatrixLevel : public Level<Scalar, typename Matrix::device_type> {
  public:
   using Summary = RowSummary<typename Matrix::scalar_type, typename Matrix::device_type>;
 
-  explicit MatrixLevel(const Matrix& A)
-      : Level<Scalar, typename Matrix::device_type>(A.row_layout(), A.context()), entries_(A.pattern().entries()) {}
+  explicit MatrixLevel(const Matrix& A, std::size_t spares = 0)
+      : Level<Scalar, typename Matrix::device_type>(A.row_layout(), A.context(), spares),
+        entries_(A.pattern().entries()) {}
 
   virtual void update(const Matrix& A, const Summary& summary, const LevelScaling& scaling) = 0;
   [[nodiscard]] std::int64_t entries() const override { return entries_; }

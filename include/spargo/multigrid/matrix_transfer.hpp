@@ -7,7 +7,7 @@
 namespace spargo::detail {
 
 /// The epilogue of both transfers: y = scale * product, or y += weight * product.
-template <class Scalar>
+template <class Scalar, bool MayScale = true>
 struct TransferRow {
   Scalar* y;
   const DoubleOf<Scalar>* scale;  ///< null for 1
@@ -23,7 +23,7 @@ struct TransferRow {
     if (add) fetch_early(y + i);
   }
   KOKKOS_FORCEINLINE_FUNCTION void operator()(int i, Scalar product) const {
-    if (scale != nullptr) product = Scalar(scale[i] * DoubleOf<Scalar>(product));
+    if (MayScale && scale != nullptr) product = Scalar(scale[i] * DoubleOf<Scalar>(product));
     y[i] = add ? y[i] + weight * product : product;
   }
 };
@@ -41,14 +41,25 @@ class MatrixTransfer final : public Transfer<Scalar, Device> {
         restriction_(restriction, is_fixed_point) {}
 
   void restrict_residual(const Level<Scalar, Device>& fine, const Level<Scalar, Device>& coarse) override {
-    const TransferRow<Scalar> row{coarse.b.data(), coarse.row_scale.data(), false};
-    restriction_.multiply_rows(Traffic("spargo::multigrid::restrict", coarse.b.local_size(), row.row_bytes()), fine.r,
-                               row);
+    restrict_columns<1>(fine, coarse);
   }
   void add_correction(const Level<Scalar, Device>& coarse, const Level<Scalar, Device>& fine) override {
-    const TransferRow<Scalar> row{fine.x.data(), nullptr, true, weight_};
-    prolongation_.multiply_rows(Traffic("spargo::multigrid::prolong", fine.x.local_size(), row.row_bytes()), coarse.x,
-                                row);
+    correct_columns<1>(coarse, fine);
+  }
+
+  /// The same for levels with `Width` interleaved columns.
+  template <int Width>
+  void restrict_columns(const Level<Scalar, Device>& fine, const Level<Scalar, Device>& coarse) const {
+    const TransferRow<Scalar> row{coarse.b.data(), coarse.row_scale.data(), false};
+    restriction_.template multiply_rows<Width>(
+        Traffic("spargo::multigrid::restrict", coarse.b.local_size(), row.row_bytes()), fine.r, row);
+  }
+  template <int Width>
+  void correct_columns(const Level<Scalar, Device>& coarse, const Level<Scalar, Device>& fine) const {
+    // Single columns share one kernel with the restriction, which compiles faster.
+    const TransferRow<Scalar, Width == 1> row{fine.x.data(), nullptr, true, weight_};
+    prolongation_.template multiply_rows<Width>(
+        Traffic("spargo::multigrid::prolong", fine.x.local_size(), row.row_bytes()), coarse.x, row);
   }
 
  private:

@@ -61,9 +61,13 @@ struct RelaxRow {
   const Scalar* row_norm;  ///< null for 1
   Scalar* out;
   RealOf<Scalar> of_x, of_b, of_product;
+  /// Compilers mask the load of `row_norm`, and a masked load from a null pointer takes some CPUs hundreds of cycles.
+  const Scalar* readable_norm = row_norm != nullptr ? row_norm : diagonal;
 
   /// What it moves beside x, which the product reads anyway.
-  [[nodiscard]] std::size_t row_bytes() const { return (2 + (b != x) + (row_norm != nullptr)) * sizeof(Scalar); }
+  [[nodiscard]] std::size_t row_bytes(int columns) const {
+    return ((b != x ? 2 : 1) * columns + (row_norm != nullptr ? 2 : 1)) * sizeof(Scalar);
+  }
 
   KOKKOS_FORCEINLINE_FUNCTION void look_ahead(int i) const {
     fetch_early(diagonal + i);
@@ -71,8 +75,25 @@ struct RelaxRow {
     if (row_norm != nullptr) fetch_early(row_norm + i);
   }
   KOKKOS_FORCEINLINE_FUNCTION void operator()(int i, Scalar off_diagonal) const {
-    const Scalar value = of_x * x[i] + of_b * b[i] + of_product * (off_diagonal + diagonal[i] * x[i]);
-    out[i] = row_norm != nullptr ? value * row_norm[i] : value;
+    const Scalar value = unscaled(i, diagonal[i], off_diagonal);
+    out[i] = row_norm != nullptr ? value * readable_norm[i] : value;
+  }
+  [[nodiscard]] KOKKOS_FORCEINLINE_FUNCTION Scalar unscaled(int i, Scalar on_diagonal, Scalar off_diagonal) const {
+    return of_x * x[i] + of_b * b[i] + of_product * (off_diagonal + on_diagonal * x[i]);
+  }
+
+  /// For the interleaved columns of one row.
+  struct OfRow {
+    const RelaxRow& step;
+    Scalar diagonal, norm;
+
+    KOKKOS_FORCEINLINE_FUNCTION void look_ahead(int i) const { fetch_early(step.b + i); }
+    KOKKOS_FORCEINLINE_FUNCTION void operator()(int i, Scalar off_diagonal) const {
+      step.out[i] = step.unscaled(i, diagonal, off_diagonal) * norm;
+    }
+  };
+  [[nodiscard]] KOKKOS_FORCEINLINE_FUNCTION OfRow of_row(int i) const {
+    return {*this, diagonal[i], row_norm != nullptr ? row_norm[i] : Scalar(1)};
   }
 };
 
@@ -82,6 +103,7 @@ template <class Matrix, class Scalar>
 class PolynomialLevel final : public MatrixLevel<Matrix, Scalar> {
   using Device = typename Matrix::device_type;
   using Base = MatrixLevel<Matrix, Scalar>;
+  using Vectors = Level<Scalar, Device>;
   using Real = RealOf<Scalar>;
 
  public:
@@ -103,38 +125,48 @@ class PolynomialLevel final : public MatrixLevel<Matrix, Scalar> {
 
   void set_polynomial(Polynomial polynomial) { polynomial_ = std::move(polynomial); }
 
-  void smooth() override {
+  void smooth() override { smooth<1>(*this); }
+  void improve() override { improve<1>(*this); }
+  void compute_residual() override { compute_residual<1>(*this); }
+
+  /// The same steps on the vectors of a level with `Width` interleaved columns.
+  template <int Width>
+  void smooth(Vectors& on) const {
     const std::vector<double>& w = polynomial_.weights;
-    if (w.size() == 1) return scale(w[0], this->b, this->x);
-    relax(this->b, this->x, 0, w[0] + w[1], -w[0] * w[1]);  // the first step gives w[0] b, which needs no product
-    steps_from(2);
+    if (w.size() == 1) return scale(w[0], on.b, on.x);
+    relax<Width>(on.b, on.b, on.x, 0, w[0] + w[1], -w[0] * w[1]);  // the first step, w[0] b, needs no product
+    improve<Width>(on, 2);
   }
-  void improve() override { steps_from(0); }
-  void compute_residual() override { relax(this->x, this->r, 0, 1, -1, row_norm_.data()); }
+  template <int Width>
+  void improve(Vectors& on, std::size_t first_step = 0) const {
+    for (std::size_t k = first_step; k < polynomial_.weights.size(); ++k) {
+      relax<Width>(on.x, on.b, on.r, 1, polynomial_.weights[k], -polynomial_.weights[k]);
+      std::swap(on.x, on.r);
+    }
+  }
+  template <int Width>
+  void compute_residual(Vectors& on) const {
+    relax<Width>(on.x, on.b, on.r, 0, 1, -1, row_norm_.data());
+  }
 
   [[nodiscard]] std::string describe() const override {
     return fmt::format("{}, {}", polynomial_.name, matrix_.storage());
   }
 
  private:
-  void steps_from(std::size_t first) {
-    for (std::size_t k = first; k < polynomial_.weights.size(); ++k) {
-      relax(this->x, this->r, 1, polynomial_.weights[k], -polynomial_.weights[k]);
-      std::swap(this->x, this->r);
-    }
-  }
-
-  void relax(const Vector<Scalar, Device>& in, const Vector<Scalar, Device>& out, double of_x, double of_b,
-             double of_product, const Scalar* row_norm = nullptr) const {
+  template <int Width>
+  void relax(const Vector<Scalar, Device>& in, const Vector<Scalar, Device>& rhs, const Vector<Scalar, Device>& out,
+             double of_x, double of_b, double of_product, const Scalar* row_norm = nullptr) const {
     const RelaxRow<Scalar> step{diagonal_.data(),
                                 in.data(),
-                                this->b.data(),
+                                rhs.data(),
                                 row_norm,
                                 out.data(),
                                 static_cast<Real>(of_x),
                                 static_cast<Real>(of_b),
                                 static_cast<Real>(of_product)};
-    matrix_.multiply_rows(Traffic("spargo::multigrid::relax", out.local_size(), step.row_bytes()), in, step);
+    matrix_.template multiply_rows<Width>(Traffic("spargo::multigrid::relax", diagonal_.size(), step.row_bytes(Width)),
+                                          in, step);
   }
 
   Polynomial polynomial_;

@@ -2,6 +2,7 @@
 
 #include <Kokkos_Core.hpp>
 #include <cstdint>
+#include <spargo/dense/interleaved.hpp>
 #include <spargo/sparse/for_each_row.hpp>
 #include <string>
 
@@ -79,24 +80,25 @@ SPARGO_LAUNCHER Smallest<int> invert_blocks(const Context<Device>& context, cons
       64);
 }
 
-/// Row i of a block-diagonal matrix times x.
-template <class Value, class Scalar>
+/// Row i of a block-diagonal matrix times x, whose elements lie `Stride` apart.
+template <int Stride = 1, class Value, class Scalar>
 KOKKOS_FORCEINLINE_FUNCTION Value block_row_times(const Value* blocks, int size, int i, const Scalar* x) {
   const Value* row = blocks + std::int64_t{i} * size;
-  const Scalar* own = x + (i - i % size);
+  const Scalar* own = x + (i - i % size) * Stride;
   Value sum = 0;
-  for (int c = 0; c < size; ++c) sum += row[c] * Value(own[c]);
+  for (int c = 0; c < size; ++c) sum += row[c] * Value(own[c * Stride]);
   return sum;
 }
 
-/// y = blocks x, for distinct x and y.
-template <class Value, class Scalar, class Device>
+/// y = blocks x, for distinct x and y of `Width` interleaved columns.
+template <int Width = 1, class Value, class Scalar, class Device>
 SPARGO_LAUNCHER void multiply_blocks(const Context<Device>& context, const Array<Value, Device>& blocks, int size,
                                      const Scalar* x, Scalar* y) {
   const Value* block = blocks.data();
-  for_each(
-      context, "spargo::multiply_blocks", static_cast<int>(blocks.size() / size),
-      KOKKOS_LAMBDA(int i) { y[i] = Scalar(block_row_times(block, size, i, x)); }, size);
+  const auto rows = static_cast<int>(blocks.size() / size);
+  for_each_interleaved<Width>(
+      context, Traffic("spargo::multiply_blocks", rows, size * sizeof(Value) + 2 * sizeof(Scalar) * Width), rows,
+      KOKKOS_LAMBDA(int i, int c) { y[i * Width + c] = Scalar(block_row_times<Width>(block, size, i, x + c)); }, size);
 }
 
 }  // namespace detail

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <Kokkos_Core.hpp>
+#include <spargo/dense/interleaved.hpp>
 #include <spargo/sparse/for_each_row.hpp>
 #include <string>
 
@@ -20,18 +21,19 @@ SPARGO_LAUNCHER Smallest<int> invert_diagonal(const Matrix& A, typename Matrix::
       });
 }
 
-/// z = d .* r.
-template <class Scalar, class Device>
+/// z = d .* r, for `Width` interleaved columns.
+template <int Width = 1, class Scalar, class Device>
 SPARGO_LAUNCHER void multiply_elements(const Vector<Scalar, Device>& d, const Vector<Scalar, Device>& r,
                                        const Vector<Scalar, Device>& z) {
-  require_layout(r.layout(), d.layout(), "r");
-  require_layout(z.layout(), d.layout(), "z");
+  const Layout layout = Width == 1 ? d.layout() : d.layout().scaled(Width);
+  require_layout(r.layout(), layout, "r");
+  require_layout(z.layout(), layout, "z");
   const Scalar* ds = d.data();
   const Scalar* rs = r.data();
   Scalar* zs = z.data();
-  for_each(
-      d.context(), Traffic("spargo::jacobi", d.local_size(), 3 * sizeof(Scalar)), d.local_size(),
-      KOKKOS_LAMBDA(int i) { zs[i] = ds[i] * rs[i]; });
+  for_each_interleaved<Width>(
+      d.context(), Traffic("spargo::jacobi", d.local_size(), (2 * Width + 1) * sizeof(Scalar)), d.local_size(),
+      KOKKOS_LAMBDA(int i, int c) { zs[i * Width + c] = ds[i] * rs[i * Width + c]; });
 }
 
 }  // namespace detail
@@ -65,6 +67,13 @@ class Jacobi {
   }
 
   void apply(const vector_type& r, const vector_type& z) const { detail::multiply_elements(inverse_, r, z); }
+  /// The same for `Width` interleaved columns, as a function `(r, z)`.
+  template <int Width>
+  [[nodiscard]] auto interleaved() const {
+    return [inverse = inverse_](const vector_type& r, const vector_type& z) {
+      detail::multiply_elements<Width>(inverse, r, z);
+    };
+  }
   static std::string name() { return "Jacobi"; }
 
  private:

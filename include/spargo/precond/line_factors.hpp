@@ -44,11 +44,11 @@ struct LineBands {
 };
 
 /// What a factorisation has met on this rank.
-struct PivotReport {
+struct LinePivots {
   Smallest<int> zero_row;     ///< the first whose pivot vanished; the solves give it 0
   Smallest<double> softness;  ///< the least pivot over the height of its column
 
-  KOKKOS_FORCEINLINE_FUNCTION void operator+=(const PivotReport& other) {
+  KOKKOS_FORCEINLINE_FUNCTION void operator+=(const LinePivots& other) {
     zero_row += other.zero_row;
     softness += other.softness;
   }
@@ -80,7 +80,7 @@ struct FactorLine {
   Bundles bundles;
   int count;
 
-  KOKKOS_FUNCTION PivotReport operator()(int column) const {
+  KOKKOS_FUNCTION LinePivots operator()(int column) const {
     const int bundle = column / Bundles::lanes;
     const int lane = column % Bundles::lanes;
     const int steps = bundles.starts[bundle + 1] - bundles.starts[bundle];
@@ -89,7 +89,7 @@ struct FactorLine {
     const int reach = bands.reach();
     int* rows = bundles.rows + std::int64_t{bundles.starts[bundle]} * Bundles::lanes;
     const auto row = [&](int step) -> int& { return rows[Bundles::slot(steps, step, lane)]; };
-    PivotReport report;
+    LinePivots report;
     for (int step = 0; step < steps; ++step) {
       Scalar* stored = bundles.diagonal(bundle, step, reach) + lane;
       if (step >= height * size) {
@@ -107,7 +107,7 @@ struct FactorLine {
         for (int e = 1; e <= reach; ++e) band[e - d] -= band[-d] * earlier[e];
       }
       const double pivot = magnitude(band[0]);
-      report += pivot > noise ? PivotReport{{}, {pivot / height}} : PivotReport{{row(step)}, {}};
+      report += pivot > noise ? LinePivots{{}, {pivot / height}} : LinePivots{{row(step)}, {}};
       band[0] = pivot > noise ? Value(1) / band[0] : Value(0);
       for (int d = -reach; d <= reach; ++d) stored[d * Bundles::lanes] = Scalar(d > 0 ? band[d] * band[0] : band[d]);
     }
@@ -116,7 +116,7 @@ struct FactorLine {
 };
 
 /// x = weight T^-1 b, or x += that, on one bundle. The team moves the vectors, and one thread a lane substitutes.
-template <class Scalar, class Device>
+template <class Scalar, class Device, int Columns>
 struct SolveBundle {
   using Bundles = LineBundles<Scalar, Device>;
   static constexpr int lanes = Bundles::lanes;
@@ -129,25 +129,30 @@ struct SolveBundle {
   RealOf<Scalar> weight;
   bool add;
 
-  KOKKOS_FORCEINLINE_FUNCTION void operator()(const Team<Device>& team, int bundle) const {
+  KOKKOS_FORCEINLINE_FUNCTION void operator()(const Team<Device>& team, int index) const {
     if (spill != nullptr) {
-      run(team, bundle, reach, spill + std::int64_t{bundles.starts[bundle]} * lanes);
+      const std::int64_t first = bundles.starts[index / Columns];
+      const std::int64_t steps = bundles.starts[index / Columns + 1] - first;
+      run(team, index, reach, spill + (first * Columns + index % Columns * steps) * lanes);
     } else if (reach == 1) {  // as a constant, it lets the compiler unroll over the steps and load ahead
-      run(team, bundle, 1, reinterpret_cast<Scalar*>(team.scratch));
+      run(team, index, 1, reinterpret_cast<Scalar*>(team.scratch));
     } else {
-      run(team, bundle, reach, reinterpret_cast<Scalar*>(team.scratch));
+      run(team, index, reach, reinterpret_cast<Scalar*>(team.scratch));
     }
   }
 
-  KOKKOS_FORCEINLINE_FUNCTION void run(const Team<Device>& team, int bundle, int width, Scalar* z) const {
+  KOKKOS_FORCEINLINE_FUNCTION void run(const Team<Device>& team, int index, int width, Scalar* z) const {
+    const int bundle = index / Columns;  // the teams of a bundle are neighbours, and share its factors in a cache
+    const int column = index % Columns;
     const int steps = bundles.starts[bundle + 1] - bundles.starts[bundle];
     const int* rows = bundles.rows + std::int64_t{bundles.starts[bundle]} * lanes;
-    for (int s = team.rank(); s < steps * lanes; s += team.size()) z[s] = rows[s] >= 0 ? b[rows[s]] : Scalar(0);
+    for (int s = team.rank(); s < steps * lanes; s += team.size())
+      z[s] = rows[s] >= 0 ? b[rows[s] * Columns + column] : Scalar(0);
     team.barrier();
     if (team.rank() < lanes) substitute(bundles.diagonal(bundle, 0, width) + team.rank(), steps, width, team.rank(), z);
     team.barrier();
     for (int s = team.rank(); s < steps * lanes; s += team.size()) {
-      if (const int i = rows[s]; i >= 0) x[i] = add ? x[i] + weight * z[s] : weight * z[s];
+      if (const int i = rows[s] * Columns + column; i >= 0) x[i] = add ? x[i] + weight * z[s] : weight * z[s];
     }
   }
 
@@ -212,21 +217,26 @@ class LineFactors {
 
   /// Calls `write(bands)`, which is to fill the band of every row from a kernel, and factors them.
   template <class Write>
-  PivotReport factor(const Write& write) const {
+  LinePivots factor(const Write& write) const {
     const Array<Value, Device> values(columns_.context, "spargo::lines::bands",
                                       columns_.nodes.size() * columns_.block_size * (2 * reach() + 1));
     const LineBands<Value> bands{columns_.lists(), values.data()};
     write(bands);
-    return reduce<PivotReport>(columns_.context, "spargo::lines::factor", bundle_count() * Bundles::lanes,
+    return reduce<LinePivots>(columns_.context, "spargo::lines::factor", bundle_count() * Bundles::lanes,
                                FactorLine<Scalar, Device>{bands, bundles(), columns_.count()},
                                16 * columns_.tallest + 1);
   }
 
-  /// x = weight T^-1 b, or x += that if `add`. x may be b.
+  /// x = weight T^-1 b, or x += that if `add`. x may be b. Both have `Columns` interleaved vectors.
+  template <int Columns = 1>
   void solve(const Scalar* b, Scalar* x, double weight = 1, bool add = false) const {
-    for_each_team(
-        columns_.context, "spargo::lines::solve", {bundle_count(), 128, scratch_bytes_},
-        SolveBundle<Scalar, Device>{bundles(), reach(), spill_.data(), b, x, static_cast<RealOf<Scalar>>(weight), add});
+    const auto spill =
+        Columns == 1 ? spill_ : decltype(spill_)(context().pooled(), "spargo::lines::spill", spill_.size() * Columns);
+    const std::size_t row_bytes = (2 * reach() + 1 + (add ? 3 : 2) * Columns) * sizeof(Scalar) + sizeof(int);
+    for_each_team(columns_.context, Traffic("spargo::lines::solve", rows_.size(), row_bytes),
+                  {bundle_count() * Columns, 128, scratch_bytes_},
+                  SolveBundle<Scalar, Device, Columns>{bundles(), reach(), spill.data(), b, x,
+                                                       static_cast<RealOf<Scalar>>(weight), add});
   }
 
  private:

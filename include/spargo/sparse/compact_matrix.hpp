@@ -2,6 +2,7 @@
 
 #include <Kokkos_Core.hpp>
 #include <cstdlib>
+#include <spargo/sparse/interleaved_product.hpp>
 #include <spargo/sparse/sliced_matrix.hpp>
 #include <type_traits>
 
@@ -74,13 +75,13 @@ class CompactMatrix {
     fill(CrsWriter<Scalar>{crs_.values().data()});
   }
 
-  /// See `RowMatrix`.
-  template <class Epilogue>
+  /// See `RowMatrix` and `multiply_columns`.
+  template <int Width = 1, class Epilogue>
   void multiply_rows(const char* label, const vector_type& x, const Epilogue& epilogue) const {
     if constexpr (has_slices) {
-      if (is_sliced_) return static_cast<void>(sliced_.multiply_rows(label, x, epilogue));
+      if (is_sliced_) return static_cast<void>(multiply_columns<Width>(sliced_, label, x, epilogue));
     }
-    crs_.multiply_rows(label, x, epilogue);
+    multiply_columns<Width>(crs_, label, x, epilogue);
   }
 
   [[nodiscard]] const char* storage() const {

@@ -74,7 +74,7 @@ class Overlap {
   /// Collective.
   template <class Index, class Offset>
   Overlap(const Pattern<Device, Index, Offset>& pattern, int tile_rows)
-      : halo_(pattern.columns), tiles_(divide_up(pattern.local_rows(), tile_rows)) {
+      : halo_(pattern.columns), tile_rows_(tile_rows), tiles_(divide_up(pattern.local_rows(), tile_rows)) {
     if (!halo_.communicates()) return;
     split_ = split_tiles(pattern, tile_rows);
     // Padding multiplies any element by zero, so none may be a NaN.
@@ -85,20 +85,35 @@ class Overlap {
   /// Returns the sum of `kernel(tiles, x)` over the calls.
   template <class Sum, class Kernel>
   Sum run(const Context<Device>& context, const T* x, const Kernel& kernel) const {
+    return run<Sum>(context, x, extended_.data(), kernel);
+  }
+
+  /// The same for items of another type, and a kernel that reads only the columns that its tiles have.
+  template <class Sum, class Item, class Kernel>
+  Sum run_wide(const Context<Device>& context, const Item* x, const Kernel& kernel) const {
+    const Array<Item, Device> extended(context.pooled(), "spargo::ghosts", extended_.size());
+    return run<Sum>(context, x, extended.data(), kernel);
+  }
+
+  [[nodiscard]] int tile_rows() const { return tile_rows_; }
+
+ private:
+  template <class Sum, class Item, class Kernel>
+  Sum run(const Context<Device>& context, const Item* x, Item* extended, const Kernel& kernel) const {
     if (!halo_.communicates()) return kernel(Tiles{nullptr, tiles_}, x);
     const StarForest<Device> forest = halo_.forest();
     forest.broadcast_begin(x);
-    copy_some(context, split_.boundary_columns, x, extended_.data());
+    copy_some(context, split_.boundary_columns, x, extended);
     Sum sum = kernel(listed(split_.interior), x);
-    forest.broadcast_end(extended_.data() + halo_.owned());
-    sum += kernel(listed(split_.boundary), extended_.data());
+    forest.broadcast_end(extended + halo_.owned());
+    sum += kernel(listed(split_.boundary), extended);
     return sum;
   }
 
- private:
   static Tiles listed(const Array<int, Device>& tiles) { return {tiles.data(), static_cast<int>(tiles.size())}; }
 
   Halo<Device> halo_;
+  int tile_rows_ = 1;
   int tiles_ = 0;
   TileSplit<Device> split_;
   Array<T, Device> extended_;

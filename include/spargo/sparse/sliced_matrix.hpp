@@ -88,6 +88,8 @@ class SlicedStorage {
   }
 
   [[nodiscard]] SliceWriter<Stored, slice_height<Device>> writer() const { return {slices_.arrays(), values_.data()}; }
+  /// The plan for the exchange of ghosts.
+  [[nodiscard]] const auto& prepare_products() const { return overlap_; }
 
  private:
   using Node = std::conditional_t<Block == 1, Scalar, Sums<Scalar, Block>>;
