@@ -21,8 +21,9 @@ struct Root {
 /// Ways to join a leaf to its root in `StarForest::reduce`.
 struct Add {
   template <class T>
-  KOKKOS_FUNCTION T operator()(const T& root, const T& leaf) const {
-    return root + leaf;
+  KOKKOS_FUNCTION T operator()(T root, const T& leaf) const {
+    root += leaf;
+    return root;
   }
 };
 struct Replace {
