@@ -158,7 +158,7 @@ TEST_CASE("A field split refuses fields that do not hold each row once", "[ranks
   const Layout layout = spread(36, 3);
   const auto A = on_device(laplacian_1d(36), layout, layout);
   const Array<int> first = Thirds(layout, {0, 1}).local;
-  CHECK_THROWS_WITH(FieldSplit(A), ContainsSubstring("no row has a zero diagonal"));
+  CHECK_THROWS_WITH(FieldSplit(A), ContainsSubstring("one sign and no zero"));
   CHECK_THROWS_WITH(FieldSplit(A, {.index_sets = {first}}), ContainsSubstring("row 2 is in 0 fields"));
   CHECK_THROWS_WITH(FieldSplit(A, {.index_sets = {first, first}}), ContainsSubstring("row 0 is in 2 fields"));
   CHECK_THROWS_WITH(FieldSplit(A, {.index_sets = {filled(A.context(), "rows", 2, 1)}}),

@@ -17,6 +17,9 @@ struct KrylovOptions {
   int restart = 50;
   Monitor monitor{};
   bool never_worse = false;
+  /// Asked whenever the host sees the residual, with the iteration and the residual over its target. True ends the
+  /// solve as stagnated. Unlike a monitor, it lets a GPU run ahead, so it may not hear of every iteration.
+  std::function<bool(int iteration, double excess)> gives_up{};
 
   template <class List>
   void fields(List& list) {

@@ -81,11 +81,12 @@ struct Progress {
     since_best = norm < best ? 0 : since_best + 1;
     best = std::min(best, norm);
     if (options.monitor) options.monitor(iterations, norm * to_relative);
+    const bool gives_up = options.gives_up && options.gives_up(iterations, norm / target);
     if (norm <= target) return Reason::converged;
     if (!std::isfinite(norm)) return Reason::breakdown;
     if (norm > best / epsilon<Scalar>) return Reason::diverged;
     if (iterations >= options.max_iterations) return Reason::iteration_limit;
-    return std::nullopt;
+    return gives_up ? std::optional(Reason::stagnated) : std::nullopt;
   }
 };
 

@@ -63,6 +63,7 @@ struct [[nodiscard]] SolveResult {
   std::string description{};     ///< from `solve`: what it tried, and the levels of a multigrid
   double setup_seconds = 0;      ///< from `solve`: everything before and between the iterations
   double solve_seconds = 0;
+  std::string remedy{};  ///< from `solve`, after a failure: what to supply, in place of the reason's `advice`
 
   [[nodiscard]] bool converged() const { return reason == Reason::converged; }
 
@@ -70,7 +71,7 @@ struct [[nodiscard]] SolveResult {
   [[nodiscard]] std::string message() const {
     return fmt::format("{}: {} after {} iteration{}, relative residual {:.2e}.{}{}", solver, to_string(reason),
                        iterations, iterations == 1 ? "" : "s", relative_residual, converged() ? "" : " ",
-                       advice(reason));
+                       remedy.empty() ? advice(reason) : remedy);
   }
 };
 

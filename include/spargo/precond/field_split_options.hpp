@@ -31,8 +31,8 @@ enum class SchurApproximation : std::uint8_t {
 };
 constexpr auto words(SchurApproximation /*type*/) { return std::array{"diagonal", "block"}; }
 
-/// The fields are the `index_sets`; without those, the components of nodes; without either, the rows with a diagonal
-/// entry and then those without, as in a saddle point problem.
+/// The fields are the `index_sets`; without those, the components of nodes; without either, the second field is
+/// the rows whose diagonal is zero or has the rarer sign, as in a saddle point problem.
 template <ScalarType Scalar, DeviceType Device = DefaultDevice>
 struct FieldSplitOptions {
   FieldSplitVariant variant = FieldSplitVariant::multiplicative;

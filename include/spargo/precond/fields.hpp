@@ -27,18 +27,23 @@ SPARGO_LAUNCHER std::vector<Array<int, Device>> rows_by_label(const Context<Devi
   return lists;
 }
 
-/// 1 for the rows whose diagonal is zero, and 0 for the others.
+/// 1 for the rows whose diagonal is zero or has the rarer sign, and 0 for the others. Collective.
 template <class Matrix>
 SPARGO_LAUNCHER Array<int, typename Matrix::device_type> label_constraints(const Matrix& A) {
   using Scalar = typename Matrix::scalar_type;
   const Array<int, typename Matrix::device_type> labels(A.context(), "spargo::field_split::labels", A.local_rows());
   int* label = labels.data();
-  for_each_row(
-      A, "spargo::field_split::constraints", KOKKOS_LAMBDA(int i, const RowOf<Matrix>& row) {
+  const double balance = A.communicator().sum(for_each_row<double>(
+      A, "spargo::field_split::signs", KOKKOS_LAMBDA(int i, const RowOf<Matrix>& row) {
         Scalar diagonal = 0;
         for (int k = 0; k < row.length; ++k) diagonal += row.column(k) == i ? row.values[k] : Scalar(0);
-        label[i] = diagonal == Scalar(0) ? 1 : 0;
-      });
+        label[i] = diagonal == Scalar(0) ? 0 : Kokkos::real(diagonal) < 0 ? -1 : 1;
+        return static_cast<double>(label[i]);
+      }));
+  const int common_sign = balance < 0 ? -1 : 1;
+  for_each(
+      A.context(), "spargo::field_split::constraints", A.local_rows(),
+      KOKKOS_LAMBDA(int i) { label[i] = label[i] == common_sign ? 0 : 1; });
   return labels;
 }
 
@@ -48,7 +53,7 @@ std::vector<Array<int, typename Matrix::device_type>> rows_of_fields(const Matri
   if (options.block_size == 1) {
     auto lists = rows_by_label(A.context(), A.local_rows(), label_constraints(A), 2);
     if (!A.communicator().any(!lists[1].empty()))
-      fail("FieldSplit: no row has a zero diagonal, so name the fields with index_sets or a block_size");
+      fail("FieldSplit: the diagonal has one sign and no zero, so name the fields with index_sets or a block_size");
     return lists;
   }
   static_cast<void>(A.row_layout().scaled(1, options.block_size));  // throws unless all ranks have whole nodes

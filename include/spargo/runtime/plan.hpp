@@ -2,48 +2,131 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <spargo/runtime/solve_options.hpp>
 #include <spargo/sparse/row_summary.hpp>
+#include <string>
+#include <string_view>
 #include <vector>
 
-namespace spargo {
+// What `solve` tries, and in which order.
 
-enum class Method : std::uint8_t { automatic, cg, gmres, fgmres, bicgstab };
-enum class Preconditioning : std::uint8_t { automatic, amg, jacobi, chebyshev, none };
+namespace spargo::detail {
 
-namespace detail {
+/// The preconditioners that `solve` can set up.
+enum class Tool : std::uint8_t {
+  none,
+  jacobi,
+  chebyshev,
+  amg,
+  plain_amg,      ///< by plain aggregation, whose coarse levels are as stable as the fine one
+  schur_split,    ///< with multigrid on both fields
+  cholesky,       ///< IC(0), like the next three in overlapping subdomains
+  ilu,            ///< ILU(0), after a matching if the diagonal has a zero
+  threshold_ilu,  ///< after a matching
+  rich_ilu,       ///< the same with more fill
+  direct
+};
 
 struct Attempt {
   Method method;
-  Preconditioning preconditioner;
-  int patience;              ///< the iterations that it gets if another attempt follows
-  bool is_cautious = false;  ///< multigrid by plain aggregation, whose coarse levels are as stable as the fine one
+  Tool tool;
+
+  bool operator==(const Attempt&) const = default;
+
+  /// The iterations before its rate counts against it. CG has long plateaus, but gets there in the end.
+  [[nodiscard]] int trial() const {
+    return method == Method::cg ? 300 : is_multigrid() || tool == Tool::direct ? 20 : 60;
+  }
+
+  /// The most iterations that may be forecast for it while there is something else to try.
+  [[nodiscard]] int patience() const {
+    if (tool == Tool::direct) return 20;
+    return method == Method::cg ? 5000 : is_multigrid() ? 300 : 1000;
+  }
+
+  /// Whether it is set up too quickly for an exact factorisation to be worth a thought beforehand.
+  [[nodiscard]] bool is_quick() const { return tool <= Tool::amg; }
+
+  /// Roughly the time of an iteration, in products with the matrix.
+  [[nodiscard]] double products() const {
+    const double preconditioner = tool <= Tool::jacobi ? 0.3 : tool == Tool::ilu || tool == Tool::cholesky ? 1.5 : 3.5;
+    const double step = 1.7 + preconditioner;
+    return method == Method::cg ? step : method == Method::bicgstab ? 2 * step : step + 2;
+  }
+
+ private:
+  [[nodiscard]] bool is_multigrid() const { return tool == Tool::amg || tool == Tool::plain_amg; }
 };
 
-/// What `solve` tries, fastest first and sturdiest last. What the user has chosen stays as it is.
-inline std::vector<Attempt> make_plan(const MatrixTraits& traits, Method method, Preconditioning preconditioner) {
-  using P = Preconditioning;
-  // With every row this dominant, Jacobi needs so few iterations that setting up multigrid alone takes longer.
-  constexpr double jacobi_dominance = 0.9;
-  std::vector<Preconditioning> preconditioners = {P::amg, P::jacobi};
-  if (traits.dominance <= jacobi_dominance) preconditioners = {P::jacobi};
-  if (traits.zero_diagonal_row) preconditioners = {P::none};
-  if (preconditioner != P::automatic) preconditioners = {preconditioner};
+inline bool may_be_definite(const MatrixTraits& traits) {
+  return traits.is_hermitian && traits.has_one_sign && !traits.zero_diagonal_row;
+}
 
-  const bool may_be_definite = traits.is_hermitian && traits.has_one_sign && !traits.zero_diagonal_row;
+/// With every row this dominant, Jacobi needs so few iterations that setting up multigrid alone takes longer.
+inline bool is_dominant(const MatrixTraits& traits) { return traits.dominance <= 0.9; }
+
+/// What the plan rests on, in words.
+inline std::string diagnosis(const MatrixTraits& traits) {
+  const std::string_view diagonal = traits.zero_diagonal_row ? "a zero on its diagonal"
+                                    : is_dominant(traits)    ? "a strongly dominant diagonal"
+                                    : traits.has_one_sign    ? "a diagonal of one sign"
+                                                             : "a diagonal of both signs";
+  return fmt::format("The matrix is {}Hermitian, with {}.", traits.is_hermitian ? "" : "not ", diagonal);
+}
+
+/// The iterative preconditioners, fastest first and sturdiest last. `can_split` allows a Schur complement.
+inline std::vector<Tool> tools_for(const MatrixTraits& traits, bool can_split) {
+  using enum Tool;
+  if (is_dominant(traits)) return {jacobi, ilu};
+  if (may_be_definite(traits)) return {amg, cholesky, threshold_ilu, rich_ilu, jacobi};
+  std::vector<Tool> tools = {amg, ilu, plain_amg, threshold_ilu, rich_ilu, jacobi};
+  if (traits.zero_diagonal_row) tools = {ilu, threshold_ilu, rich_ilu, none};
+  if (can_split && (traits.zero_diagonal_row || !traits.has_one_sign)) {
+    const auto place = traits.is_hermitian ? tools.begin() : std::ranges::find(tools, threshold_ilu);
+    tools.insert(place, schur_split);
+  }
+  return tools;
+}
+
+inline std::vector<Tool> tools_of_kind(const MatrixTraits& traits, Preconditioning kind, Method method) {
+  using enum Tool;
+  switch (kind) {
+    case Preconditioning::amg:
+      return traits.is_hermitian || method != Method::automatic ? std::vector{amg} : std::vector{amg, plain_amg};
+    case Preconditioning::jacobi: return {jacobi};
+    case Preconditioning::chebyshev: return {chebyshev};
+    case Preconditioning::ilu: return {may_be_definite(traits) ? cholesky : ilu, threshold_ilu, rich_ilu};
+    case Preconditioning::direct: return {direct};
+    default: return {none};
+  }
+}
+
+/// The methods to try with a preconditioner. Short recurrences are faster, and GMRES is sturdier.
+inline std::vector<Method> methods_for(const MatrixTraits& traits, Tool tool) {
+  const Method fast = may_be_definite(traits) ? Method::cg : Method::bicgstab;
+  switch (tool) {
+    case Tool::amg: return {fast, Method::fgmres};
+    case Tool::cholesky: return {Method::cg};
+    case Tool::plain_amg:
+    case Tool::schur_split:
+    case Tool::direct: return {Method::fgmres};
+    case Tool::ilu:
+    case Tool::threshold_ilu:
+    case Tool::rich_ilu: return {Method::gmres, Method::bicgstab};
+    default: return {fast, Method::gmres};
+  }
+}
+
+/// The attempts in their order. What the user has chosen stays as it is. Unless it is chosen, exact factorisation is
+/// not among them: it takes over wherever it is forecast to be faster.
+inline std::vector<Attempt> make_plan(const MatrixTraits& traits, bool can_split, Method method, Preconditioning kind) {
   std::vector<Attempt> plan;
-  for (const Preconditioning choice : preconditioners) {
-    if (method != Method::automatic) {
-      plan.push_back({method, choice, 2000});
-      continue;
-    }
-    plan.push_back(may_be_definite ? Attempt{Method::cg, choice, 5000}
-                                   : Attempt{Method::bicgstab, choice, choice == P::amg ? 100 : 2000});
-    plan.push_back({choice == P::amg ? Method::fgmres : Method::gmres, choice,
-                    choice == P::amg && !traits.is_hermitian ? 100 : 500});
-    if (choice == P::amg && !traits.is_hermitian) plan.push_back({Method::fgmres, choice, 500, true});
+  for (const Tool tool :
+       kind == Preconditioning::automatic ? tools_for(traits, can_split) : tools_of_kind(traits, kind, method)) {
+    for (const Method chosen : method == Method::automatic ? methods_for(traits, tool) : std::vector{method})
+      plan.push_back({chosen, tool});
   }
   return plan;
 }
 
-}  // namespace detail
-}  // namespace spargo
+}  // namespace spargo::detail
