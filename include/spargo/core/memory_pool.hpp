@@ -25,7 +25,7 @@ void prefer_huge_pages([[maybe_unused]] void* data, [[maybe_unused]] std::size_t
 #endif
 }
 
-/// Keeps memory for reuse by best fit, because allocating on a GPU takes far longer than a kernel.
+/// Keeps memory for reuse, because allocating on a GPU takes far longer than a kernel.
 ///
 /// A released block is handed out again at once, which is safe for kernels on one execution space instance.
 template <class MemorySpace>
@@ -42,11 +42,11 @@ class MemoryPool {
     auto best = blocks_.end();
     for (auto block = blocks_.begin(); block != blocks_.end(); ++block) {
       const bool fits = !block->second.in_use && block->second.bytes >= bytes;
-      if (fits && (best == blocks_.end() || block->second.bytes < best->second.bytes)) best = block;
+      if (fits && (best == blocks_.end() || block->second.comes_before(best->second))) best = block;
     }
     if (best == blocks_.end()) best = grow(bytes);
     auto& [address, block] = *best;
-    if (block.bytes > bytes) blocks_.emplace(address + bytes, Block{.bytes = block.bytes - bytes});
+    if (block.bytes > bytes) blocks_.emplace(address + bytes, Block{.bytes = block.bytes - bytes, .age = block.age});
     block.bytes = bytes;
     block.in_use = true;
     return address;
@@ -75,7 +75,13 @@ class MemoryPool {
   struct Block {
     std::size_t bytes = 0;
     std::size_t chunk_bytes = 0;  ///< of the allocation that starts here, if one does
+    std::size_t age = 0;          ///< how many allocations came before the one that it lies in
     bool in_use = false;
+
+    /// The oldest allocation is tried first, so that a second solve repeats the choices of the first and needs no more.
+    [[nodiscard]] bool comes_before(const Block& other) const {
+      return age != other.age ? age < other.age : bytes < other.bytes;
+    }
   };
   using Iterator = typename std::map<std::byte*, Block>::iterator;
 
@@ -89,7 +95,9 @@ class MemoryPool {
     if (chunk == nullptr) fail("out of {} memory: {} more bytes are needed", MemorySpace::name(), bytes);
     prefer_huge_pages<MemorySpace>(chunk, bytes);
     held_ += bytes;
-    return blocks_.emplace(static_cast<std::byte*>(chunk), Block{.bytes = bytes, .chunk_bytes = bytes}).first;
+    return blocks_
+        .emplace(static_cast<std::byte*>(chunk), Block{.bytes = bytes, .chunk_bytes = bytes, .age = allocations_++})
+        .first;
   }
 
   static void* try_allocate(std::size_t bytes) {
@@ -120,6 +128,7 @@ class MemoryPool {
 
   std::map<std::byte*, Block> blocks_;
   std::size_t held_ = 0;
+  std::size_t allocations_ = 0;
   std::mutex mutex_;
 };
 

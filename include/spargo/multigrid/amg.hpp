@@ -64,8 +64,7 @@ class Amg {
         const Region on_level("spargo::multigrid::update", k);
         state_->levels[k]->update(level_matrix, summary, scaling);
         if (k == state_->products.size()) break;
-        state_->products[k]->update(level_matrix, summary.l1_diagonal);
-        level_matrix = state_->products[k]->coarse();
+        level_matrix = state_->products[k]->update(level_matrix, summary.l1_diagonal);
         summary = summarize(level_matrix);
       }
     });
@@ -216,10 +215,10 @@ class Amg {
       state_->hierarchy.levels.push_back(step->level);
       if (!step->prolongator) return state_->hierarchy.prepare(state_->options.cycle);
 
-      const auto& product = *state_->products.back();
+      auto& product = *state_->products.back();
       state_->hierarchy.transfers.push_back(std::make_shared<Stored>(*step->prolongator, product.restriction(),
                                                                      step->is_fixed_point, step->correction_weight));
-      A = product.coarse();
+      A = product.take_coarse();
       summary = summarize(A);
     }
   }

@@ -31,7 +31,7 @@ struct AmgOptions {
   std::optional<double> damping{};
   std::optional<int> smoother_degree{};
   int coarsest_rows = 64;
-  int least_rows_per_rank = 2000;
+  int least_rows_per_rank = 1000;
 
   Cycle cycle = Cycle::v;
   PreconditionerFactory<Scalar, Device> smoother{};

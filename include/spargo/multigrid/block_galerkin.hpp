@@ -1,10 +1,12 @@
 #pragma once
 
 #include <Kokkos_Core.hpp>
+#include <algorithm>
 #include <memory>
 #include <spargo/multigrid/galerkin.hpp>
 #include <spargo/sparse/block_product.hpp>
 #include <utility>
+#include <vector>
 
 namespace spargo::detail {
 
@@ -64,18 +66,17 @@ class BlockGalerkinProduct final : public CoarseOperator<Matrix, Transfer> {
     transpose_blocks(transposed, p_rows(), r_rows());
 
     fold_ = Fold(expand_pattern<Index, Offset>(coarse_nodes, {shape.columns, shape.columns}), extended_p_.halo());
-    coarse_ = Matrix(fold_.pattern());
-    multiply(A);
+    bands_ = cut_into_bands(ap_nodes_, shape.rows * shape.columns * sizeof(DoubleOf<Scalar>));
+    coarse_ = multiply(A);
   }
 
-  [[nodiscard]] const Matrix& coarse() const override { return coarse_; }
+  [[nodiscard]] Matrix take_coarse() override { return std::exchange(coarse_, {}); }
 
-  [[nodiscard]] Transfer restriction() const override {
-    const Fold fold(local_r_.pattern(), extended_p_.halo());
-    return {fold.pattern(), fold.apply(local_r_.values())};
+  [[nodiscard]] Restriction<Transfer> restriction() const override { return {local_r_, extended_p_.halo()}; }
+
+  [[nodiscard]] Matrix update(const Matrix& A, const Array<Scalar, Device>& /*l1_diagonal*/) override {
+    return multiply(A);
   }
-
-  void update(const Matrix& A, const Array<Scalar, Device>& /*l1_diagonal*/) override { multiply(A); }
 
  private:
   using LowRows = BlockRows<typename Transfer::scalar_type, Index, Offset>;
@@ -85,19 +86,28 @@ class BlockGalerkinProduct final : public CoarseOperator<Matrix, Transfer> {
     return block_rows(r_nodes_, local_r_.values().data(), {shape_.columns, shape_.rows});
   }
 
-  void multiply(const Matrix& A) {
+  /// A P is larger than all else that multigrid stores, so it exists one band of rows at a time.
+  [[nodiscard]] Matrix multiply(const Matrix& A) const {
     using Value = DoubleOf<Scalar>;
     const int size = shape_.rows;
     const int width = shape_.columns;
     const Matrix whole = blocks_.whole(A);
-    const Array<Value, Device> ap(A.context().pooled(), "spargo::galerkin::ap", ap_nodes_.entries() * size * width);
-    const auto local = fold_.local_values(coarse_.values(), coarse_nodes_.entries() * width * width);
-    const auto ap_rows = block_rows(ap_nodes_, ap.data(), shape_);
-    multiply_block_rows<Value>(block_rows(blocks_.nodes(), whole.values().data(), {size, size}), p_rows(), ap_nodes_,
-                               ap_rows);
-    multiply_block_rows<Value>(r_rows(), ap_rows, coarse_nodes_,
-                               block_rows(coarse_nodes_, local.data(), {width, width}));
-    fold_.apply(local, coarse_.values());
+    const Matrix coarse(fold_.pattern());
+    const auto local = fold_.local_values(coarse.values(), coarse_nodes_.entries() * width * width);
+    const auto a_rows = block_rows(blocks_.nodes(), whole.values().data(), {size, size});
+    const auto coarse_rows = block_rows(coarse_nodes_, local.data(), {width, width});
+    const BlockProduct<Value, Device, Index, Offset> a_times_p(ap_nodes_);
+    const BlockProduct<Value, Device, Index, Offset> r_times_ap(coarse_nodes_);
+    const Array<Value, Device> ap(A.context().pooled(), "spargo::galerkin::ap",
+                                  std::ranges::max(bands_, {}, &Band::entries).entries * size * width);
+    for (const Band& band : bands_) {
+      auto ap_rows = block_rows(ap_nodes_, ap.data(), shape_);
+      ap_rows.first_entry = band.first_entry;
+      a_times_p.multiply(a_rows, p_rows(), ap_rows, band);
+      r_times_ap.multiply(r_rows(), ap_rows, coarse_rows, whole_band(coarse_nodes_), band);
+    }
+    fold_.apply(local, coarse.values());
+    return coarse;
   }
 
   BlockPatternOf<Matrix> blocks_;
@@ -106,6 +116,7 @@ class BlockGalerkinProduct final : public CoarseOperator<Matrix, Transfer> {
   Nodes ap_nodes_;
   Nodes r_nodes_;
   Nodes coarse_nodes_;
+  std::vector<Band> bands_;
   Transfer extended_p_;
   Transfer local_r_;
   Fold fold_;
@@ -134,30 +145,27 @@ class DenoisedProduct final : public CoarseOperator<Matrix, Transfer> {
 
  public:
   DenoisedProduct(std::unique_ptr<CoarseOperator<Matrix, Transfer>> product, const Norms& l1_diagonal)
-      : product_(std::move(product)), restriction_(product_->restriction()) {
-    denoise(l1_diagonal);
-  }
+      : product_(std::move(product)), coarse_(denoised(product_->take_coarse(), l1_diagonal)) {}
 
-  [[nodiscard]] const Matrix& coarse() const override { return product_->coarse(); }
-  [[nodiscard]] Transfer restriction() const override { return restriction_; }
+  [[nodiscard]] Matrix take_coarse() override { return std::exchange(coarse_, {}); }
+  [[nodiscard]] Restriction<Transfer> restriction() const override { return product_->restriction(); }
 
-  void update(const Matrix& A, const Norms& l1_diagonal) override {
-    product_->update(A, l1_diagonal);
-    denoise(l1_diagonal);
+  [[nodiscard]] Matrix update(const Matrix& A, const Norms& l1_diagonal) override {
+    return denoised(product_->update(A, l1_diagonal), l1_diagonal);
   }
 
  private:
-  void denoise(const Norms& l1_diagonal) const {
+  [[nodiscard]] Matrix denoised(const Matrix& coarse, const Norms& l1_diagonal) const {
     constexpr double rounding = epsilon<typename Transfer::scalar_type>;
-    const Norms norms(restriction_.context().pooled(), "spargo::galerkin::norms", restriction_.halo().size());
-    copy(restriction_.context(), l1_diagonal, norms.slice(0, l1_diagonal.size()));
-    restriction_.halo().exchange(norms);
-    const auto noise = galerkin_bounds(restriction_, norms.data(), rounding * rounding + galerkin_noise<Scalar>);
-    clear_noisy_rows(product_->coarse(), noise.data());
+    const auto [R, rows] = product_->restriction();
+    const auto noise = galerkin_bounds(R, l1_diagonal.data(), rounding * rounding + galerkin_noise<Scalar>);
+    rows.forest().reduce(noise.data() + rows.owned(), noise.data());
+    clear_noisy_rows(coarse, noise.data());
+    return coarse;
   }
 
   std::unique_ptr<CoarseOperator<Matrix, Transfer>> product_;
-  Transfer restriction_;
+  Matrix coarse_;
 };
 
 }  // namespace spargo::detail

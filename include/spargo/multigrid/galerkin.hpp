@@ -8,6 +8,7 @@
 #include <spargo/sparse/row_accumulator.hpp>
 #include <spargo/sparse/row_fetch.hpp>
 #include <spargo/sparse/transpose.hpp>
+#include <utility>
 
 namespace spargo::detail {
 
@@ -127,22 +128,21 @@ class GalerkinProduct final : public CoarseOperator<Matrix, Transfer> {
 
   [[nodiscard]] bool is_usable() const { return is_usable_; }
 
-  [[nodiscard]] const Matrix& coarse() const override { return coarse_; }
-  /// This rank's part of `coarse`, ghost rows included.
+  [[nodiscard]] Matrix take_coarse() override { return std::exchange(coarse_, {}); }
+  /// This rank's part of the coarse matrix, ghost rows included.
   [[nodiscard]] const typename Matrix::pattern_type& local_pattern() const { return local_pattern_; }
 
-  [[nodiscard]] Transfer restriction() const override {
-    const Fold fold(local_r_.pattern(), extended_p_.halo());
-    return {fold.pattern(), fold.apply(local_r_.values())};
-  }
+  [[nodiscard]] Restriction<Transfer> restriction() const override { return {local_r_, extended_p_.halo()}; }
 
   /// The numeric phase, for new values of A and the same P.
-  void update(const Matrix& A, const Array<Scalar, Device>& l1_diagonal) override {
+  [[nodiscard]] Matrix update(const Matrix& A, const Array<Scalar, Device>& l1_diagonal) override {
     const Region region("spargo::amg::galerkin");
     const auto bounds = galerkin_bounds(local_r_, l1_diagonal.data(), norm_of_p_);
-    const auto local = fold_.local_values(coarse_.values(), local_pattern_.entries());
+    const Matrix coarse(fold_.pattern());
+    const auto local = fold_.local_values(coarse.values(), local_pattern_.entries());
     accumulator_.refill(label, recipe(A, bounds), local_pattern_, local.data());
-    fold_.apply(local, coarse_.values());
+    fold_.apply(local, coarse.values());
+    return coarse;
   }
 
  private:

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <Kokkos_Core.hpp>
+#include <spargo/multigrid/coarse_operator.hpp>
 #include <spargo/multigrid/level.hpp>
 #include <spargo/sparse/compact_matrix.hpp>
 
@@ -28,6 +29,13 @@ struct TransferRow {
   }
 };
 
+/// Hands `row` the sums that are complete only after an exchange.
+template <class Scalar, class Device>
+SPARGO_LAUNCHER void finish_rows(const Vector<Scalar, Device>& y, const Scalar* sums, TransferRow<Scalar> row) {
+  for_each(
+      y.context(), "spargo::multigrid::finish_restriction", y.local_size(), KOKKOS_LAMBDA(int i) { row(i, sums[i]); });
+}
+
 /// Transfers by stored matrices.
 template <class Scalar, class Device, class Index, class Offset>
 class MatrixTransfer final : public Transfer<Scalar, Device> {
@@ -35,10 +43,14 @@ class MatrixTransfer final : public Transfer<Scalar, Device> {
   using Matrix = CrsMatrix<Scalar, Device, Index, Offset>;
 
   /// `is_fixed_point` says that their values are `Fixed16` numbers already.
-  MatrixTransfer(const Matrix& prolongation, const Matrix& restriction, bool is_fixed_point, double weight = 1)
+  MatrixTransfer(const Matrix& prolongation, const Restriction<Matrix>& restriction, bool is_fixed_point,
+                 double weight = 1)
       : weight_(static_cast<RealOf<Scalar>>(weight)),
         prolongation_(prolongation, is_fixed_point),
-        restriction_(restriction, is_fixed_point) {}
+        restriction_(restriction.matrix, is_fixed_point),
+        coarse_rows_(restriction.rows) {
+    coarse_rows_.forest().template prepare_reduce<Scalar>();
+  }
 
   void restrict_residual(const Level<Scalar, Device>& fine, const Level<Scalar, Device>& coarse) override {
     restrict_columns<1>(fine, coarse);
@@ -51,8 +63,16 @@ class MatrixTransfer final : public Transfer<Scalar, Device> {
   template <int Width>
   void restrict_columns(const Level<Scalar, Device>& fine, const Level<Scalar, Device>& coarse) const {
     const TransferRow<Scalar> row{coarse.b.data(), coarse.row_scale.data(), false};
+    const bool is_partial = coarse_rows_.communicates();
+    const Array<Scalar, Device> sums(coarse.b.context().pooled(), "spargo::multigrid::sums",
+                                     is_partial ? std::int64_t{coarse_rows_.size()} * Width : 0);
     restriction_.template multiply_rows<Width>(
-        Traffic("spargo::multigrid::restrict", coarse.b.local_size(), row.row_bytes()), fine.r, row);
+        Traffic("spargo::multigrid::restrict", coarse.b.local_size(), row.row_bytes()), fine.r,
+        is_partial ? TransferRow<Scalar>{sums.data(), nullptr, false} : row);
+    if (!is_partial) return;
+    auto* items = reinterpret_cast<std::conditional_t<Width == 1, Scalar, Sums<Scalar, Width>>*>(sums.data());
+    coarse_rows_.forest().reduce(items + coarse_rows_.owned(), items);
+    finish_rows(coarse.b, sums.data(), row);
   }
   template <int Width>
   void correct_columns(const Level<Scalar, Device>& coarse, const Level<Scalar, Device>& fine) const {
@@ -66,6 +86,7 @@ class MatrixTransfer final : public Transfer<Scalar, Device> {
   RealOf<Scalar> weight_;
   CompactMatrix<Scalar, Device, Index, Offset> prolongation_;
   CompactMatrix<Scalar, Device, Index, Offset> restriction_;
+  Halo<Device> coarse_rows_;
 };
 
 }  // namespace spargo::detail

@@ -118,7 +118,9 @@ class Multigrid {
     require_layout(restriction.column_layout(), fine, "the transpose of the restriction");
     require_layout(restriction.row_layout(), prolongation.column_layout(), "the restriction");
     state_->hierarchy.transfers.push_back(std::make_shared<Stored>(
-        detail::in_precision<CycleScalar>(prolongation), detail::in_precision<CycleScalar>(restriction),
+        detail::in_precision<CycleScalar>(prolongation),
+        detail::Restriction<typename Stored::Matrix>{detail::in_precision<CycleScalar>(restriction),
+                                                     Halo<Device>(restriction.row_layout())},
         detail::is_fixed_point(prolongation) && detail::is_fixed_point(restriction)));
     state_->next_layout = restriction.row_layout();
   }

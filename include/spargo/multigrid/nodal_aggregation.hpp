@@ -87,7 +87,7 @@ class NodalAggregation final : public Coarsening<Matrix, CycleScalar> {
   using Scalar = typename Matrix::scalar_type;
   using Device = typename Matrix::device_type;
   using Value = DoubleOf<Scalar>;
-  using BlockProduct = BlockGalerkinProduct<Matrix, Transfer>;
+  using BlockGalerkin = BlockGalerkinProduct<Matrix, Transfer>;
 
  public:
   /// Without a near null space in `options`, it takes a constant in each component.
@@ -103,30 +103,22 @@ class NodalAggregation final : public Coarsening<Matrix, CycleScalar> {
     const BlockPatternOf<Matrix> blocks(A.pattern(), size_);
     Step step{std::make_shared<BlockLevel<Matrix, CycleScalar>>(A, blocks, smoother(), has_translations), std::nullopt};
 
-    const Matrix nodes = has_translations ? node_matrix(A, blocks, summary) : Matrix(blocks.nodes(), node_values_);
-    const Summary node_summary = summarize(nodes);
-    const auto graph = strong_graph(nodes, node_summary, threshold(), !is_symmetric_);
-    const auto aggregates =
-        aggregate(graph, std::max(options_.least_rows_per_rank, options_.coarsest_rows) / shape.columns + 1);
-    const GlobalIndex count = aggregates.coarse.layout().size();
-    if (count == 0 || 10 * count > 9 * nodes.rows()) return step;
+    const std::optional<CoarseNodes> nodes =
+        coarsen_nodes(has_translations ? node_matrix(A, blocks, summary) : Matrix(blocks.nodes(), node_values_), shape);
+    if (!nodes) return step;
 
-    const Transfer weights = damping() < 0.05
-                                 ? piecewise_constant<Transfer>(A.context(), nodes.row_layout(), aggregates)
-                                 : smoothed_prolongator<Transfer>(graph, aggregates, damping());
+    const auto& [aggregates, weights, coarse_pattern] = *nodes;
     TentativeProlongator<Value, Device> tentative;
-    if (modes_.width > 0) tentative = orthogonalise(A.context(), modes_, nodes.local_rows(), size_, aggregates);
+    if (modes_.width > 0)
+      tentative = orthogonalise(A.context(), modes_, blocks.nodes().local_rows(), size_, aggregates);
     const Transfer P =
         blend(weights, shape, modes_, tentative.factors.data(), depth_ == 0 ? summary.coupling.data() : nullptr);
     step.prolongator = P;
     step.is_fixed_point = modes_.width == 0;
     if (modes_.width > 0) {
-      // A trace means nothing in the bases of the aggregates, so the node matrix goes down the hierarchy by itself.
-      const GalerkinProduct<Matrix, Transfer> of_nodes(nodes, node_summary.l1_diagonal, weights, 1);
-      node_values_ = of_nodes.coarse().values();
       std::unique_ptr<CoarseOperator<Matrix, Transfer>> product;
-      if (BlockProduct::suits(blocks, shape)) {
-        product = std::make_unique<BlockProduct>(A, blocks, P, shape, weights, of_nodes.local_pattern());
+      if (BlockGalerkin::suits(blocks, shape)) {
+        product = std::make_unique<BlockGalerkin>(A, blocks, P, shape, weights, coarse_pattern);
       } else {
         const double norm = A.communicator().max(largest_row_sum(P));
         product = std::make_unique<GalerkinProduct<Matrix, Transfer>>(A, summary.l1_diagonal, P, norm);
@@ -140,6 +132,31 @@ class NodalAggregation final : public Coarsening<Matrix, CycleScalar> {
   }
 
  private:
+  struct CoarseNodes {
+    Aggregates<Device> aggregates;
+    Transfer weights;
+    typename Matrix::pattern_type local_pattern{};  ///< of their matrix, if there are modes
+  };
+
+  /// Returns nothing if the nodes do not coarsen.
+  std::optional<CoarseNodes> coarsen_nodes(const Matrix& nodes, BlockShape shape) {
+    const Summary summary = summarize(nodes);
+    const auto graph = strong_graph(nodes, summary, threshold(), !is_symmetric_);
+    const auto aggregates =
+        aggregate(graph, std::max(options_.least_rows_per_rank, options_.coarsest_rows) / shape.columns + 1);
+    const GlobalIndex count = aggregates.coarse.layout().size();
+    if (count == 0 || 10 * count > 9 * nodes.rows()) return std::nullopt;
+
+    const Transfer weights = damping() < 0.05
+                                 ? piecewise_constant<Transfer>(nodes.context(), nodes.row_layout(), aggregates)
+                                 : smoothed_prolongator<Transfer>(graph, aggregates, damping());
+    if (modes_.width == 0) return CoarseNodes{aggregates, weights};
+    // A trace means nothing in the bases of the aggregates, so the node matrix goes down the hierarchy by itself.
+    GalerkinProduct<Matrix, Transfer> product(nodes, summary.l1_diagonal, weights, 1);
+    node_values_ = product.take_coarse().values();
+    return CoarseNodes{aggregates, weights, product.local_pattern()};
+  }
+
   [[nodiscard]] double threshold() const {
     return options_.threshold.value_or(!is_symmetric_ ? 0.25 : depth_ == 0 ? 0.3 : 0.2);
   }

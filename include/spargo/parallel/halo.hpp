@@ -123,16 +123,17 @@ SPARGO_LAUNCHER Halo<Device> halo_for(const Context<Device>& context, const Layo
                                       const IndexOf& index_of) {
   if (layout.communicator().is_serial()) return Halo<Device>(layout);
   const IndexMap owner = Halo<Device>(layout).map();
-  const auto is_foreign = KOKKOS_LAMBDA(std::int64_t k) { return index_of(k) >= 0 && !owner.owns(index_of(k)); };
+  const auto is_foreign = KOKKOS_LAMBDA(GlobalIndex index) { return index >= 0 && !owner.owns(index); };
   const auto count = reduce<std::int64_t>(
-      context, "spargo::halo::count", n, KOKKOS_LAMBDA(std::int64_t k) { return is_foreign(k) ? 1 : 0; });
+      context, "spargo::halo::count", n, KOKKOS_LAMBDA(std::int64_t k) { return is_foreign(index_of(k)) ? 1 : 0; });
   const auto cursor = filled<std::int64_t>(context.pooled(), "spargo::halo::cursor", 1, 0);
   const Array<GlobalIndex, Device> foreign(context.pooled(), "spargo::halo::foreign", count);
   std::int64_t* next = cursor.data();
   GlobalIndex* found = foreign.data();
   for_each(
       context, "spargo::halo::list", count > 0 ? n : 0, KOKKOS_LAMBDA(std::int64_t k) {
-        if (is_foreign(k)) found[Kokkos::atomic_fetch_inc(next)] = index_of(k);
+        const GlobalIndex index = index_of(k);
+        if (is_foreign(index)) found[Kokkos::atomic_fetch_inc(next)] = index;
       });
   return Halo<Device>(layout, to_host(context, foreign), context);
 }

@@ -75,7 +75,14 @@ SPARGO_LAUNCHER Smallest<int> invert_blocks(const Context<Device>& context, cons
   return reduce<Smallest<int>>(
       context, "spargo::invert_blocks", static_cast<int>(blocks.size() / area),
       KOKKOS_LAMBDA(int node) {
-        return invert_block(block + node * area, inverses + node * area, size) ? Smallest<int>{} : Smallest<int>{node};
+        constexpr int room = 36;  // a thread's own memory coalesces on a GPU
+        Value own[2 * room];
+        const bool fits = area <= room;
+        for (int e = 0; e < area && fits; ++e) own[e] = block[node * area + e];
+        const bool is_regular = fits ? invert_block(own, own + room, size)
+                                     : invert_block(block + node * area, inverses + node * area, size);
+        for (int e = 0; e < area && fits; ++e) inverses[node * area + e] = own[room + e];
+        return is_regular ? Smallest<int>{} : Smallest<int>{node};
       },
       64);
 }

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <Kokkos_Core.hpp>
+#include <algorithm>
 #include <cstdint>
 #include <spargo/core/team.hpp>
 #include <spargo/sparse/whole_blocks.hpp>
+#include <vector>
 
 // Products of local matrices with whole blocks. Columns are looked up once for a block, and sums need no atomics.
 // The block spgemm of Kokkos Kernels takes square blocks of one size and one precision only.
@@ -17,6 +19,7 @@ struct BlockRows {
   const Index* neighbours;
   Scalar* values;
   BlockShape shape;
+  std::int64_t first_entry = 0;  ///< the block at which `values` begin
 
   struct Node {
     const Index* neighbours;
@@ -28,7 +31,8 @@ struct BlockRows {
   KOKKOS_FORCEINLINE_FUNCTION Node operator[](int node) const {
     const auto first = static_cast<std::int64_t>(offsets[node]);
     const auto count = static_cast<int>(offsets[node + 1] - first);
-    return {neighbours + first, values + first * shape.rows * shape.columns, count, count * shape.columns};
+    return {neighbours + first, values + (first - first_entry) * shape.rows * shape.columns, count,
+            count * shape.columns};
   }
 };
 
@@ -36,6 +40,41 @@ template <class Scalar, class Device, class Index, class Offset>
 BlockRows<Scalar, Index, Offset> block_rows(const Pattern<Device, Index, Offset>& nodes, Scalar* values,
                                             BlockShape shape) {
   return {nodes.offsets.data(), nodes.indices.data(), values, shape};
+}
+
+/// Consecutive rows of a pattern.
+struct Band {
+  int first = 0;
+  int last = Layout::most_local_rows;
+  std::int64_t first_entry = 0;
+  std::int64_t entries = 0;
+
+  /// Where those of a row's neighbours that lie in the band begin and end. Unless it has all rows, they must ascend.
+  template <class Node>
+  [[nodiscard]] KOKKOS_FORCEINLINE_FUNCTION Kokkos::pair<int, int> among(const Node& row) const {
+    return {first == 0 ? 0 : lower_bound(row.neighbours, row.count, first),
+            last == Layout::most_local_rows ? row.count : lower_bound(row.neighbours, row.count, last)};
+  }
+};
+
+template <class Pattern>
+Band whole_band(const Pattern& nodes) {
+  return {0, nodes.local_rows(), 0, nodes.entries()};
+}
+
+/// A few bands that each fill a GPU, or a CPU's cache, with blocks of `block_bytes`.
+template <class Device, class Index, class Offset>
+std::vector<Band> cut_into_bands(const Pattern<Device, Index, Offset>& nodes, std::size_t block_bytes) {
+  const auto bytes = nodes.entries() * static_cast<std::int64_t>(block_bytes);
+  const std::int64_t count = std::clamp<std::int64_t>(bytes / (is_gpu<Device> ? 64 << 20 : 8 << 20), 1, 8);
+  std::vector<Band> bands;
+  Band band{.last = 0};
+  for (std::int64_t k = 1; k <= count; ++k) {
+    band = {band.last, static_cast<int>(nodes.local_rows() * k / count), band.first_entry + band.entries};
+    band.entries = static_cast<std::int64_t>(element(nodes.context, nodes.offsets, band.last)) - band.first_entry;
+    bands.push_back(band);
+  }
+  return bands;
 }
 
 /// The position of `value` in a short list without repeats, or -1. It has no branch to mispredict.
@@ -106,7 +145,9 @@ struct BlockTile {
     const auto* right = b.values + e * columns;
     for (int m = 0; m < inner; ++m, right += b.stride) {
       Value row[columns];
-      for (int c = 0; c < columns; ++c) row[c] = Value(right[c]);
+      // Rows of even length start at even places, which lets a GPU load pairs.
+      const auto* pairs = static_cast<decltype(right)>(__builtin_assume_aligned(right, sizeof(*right) > 4 ? 16 : 8));
+      for (int c = 0; c < columns; ++c) row[c] = Value(pairs[c]);
       for (int c = 0; c < columns; ++c) sum[0][c] += Value(left[m]) * row[c];
       for (int c = 0; c < columns; ++c) sum[1][c] += Value(left[a.stride + m]) * row[c];
       for (int c = 0; c < columns; ++c) sum[2][c] += Value(left[2 * a.stride + m]) * row[c];
@@ -114,58 +155,64 @@ struct BlockTile {
   }
 
   template <class Result>
-  KOKKOS_FORCEINLINE_FUNCTION void store(const Result& node, int slot, int top) const {
+  KOKKOS_FORCEINLINE_FUNCTION void store(const Result& node, int slot, int top, bool add) const {
     using Scalar = std::remove_reference_t<decltype(*node.values)>;
     for (int r = 0; r < rows; ++r) {
-      for (int c = 0; c < columns; ++c) node.values[(top + r) * node.stride + slot * columns + c] = Scalar(sum[r][c]);
+      Scalar* row = node.values + (top + r) * node.stride + slot * columns;
+      for (int c = 0; c < columns; ++c) row[c] = Scalar(add ? Value(row[c]) + sum[r][c] : sum[r][c]);
     }
   }
 };
 
 /// For a GPU: each thread takes one tile of the result and searches B for its terms.
-template <class Value, class Device, class Index, class Offset, class Left, class Right, class Result>
-SPARGO_LAUNCHER void gather_block_product(const Left& A, const Right& B, const Pattern<Device, Index, Offset>& nodes,
-                                          const Result& C) {
+template <class Value, class Device, class Left, class Right, class Result>
+SPARGO_LAUNCHER void gather_block_product(const Context<Device>& context, const Left& A, const Right& B,
+                                          const Result& C, const int* entry_row, Band rows, Band inner) {
   using Tile = BlockTile<Value>;
-  const Array<int, Device> rows = entry_rows(nodes);
-  const int* row = rows.data();
   const int tiles = C.shape.rows / Tile::rows;
   for_each(
-      nodes.context, "spargo::block_product", nodes.entries() * tiles, KOKKOS_LAMBDA(std::int64_t thread) {
-        const std::int64_t entry = thread / tiles;
+      context, "spargo::block_product", rows.entries * tiles, KOKKOS_LAMBDA(std::int64_t thread) {
+        const std::int64_t entry = rows.first_entry + thread / tiles;
         const int top = static_cast<int>(thread % tiles) * Tile::rows;
-        const int node = row[entry];
-        const Index column = C.neighbours[entry];
+        const int node = entry_row[entry];
+        const auto column = C.neighbours[entry];
         const auto a = A[node];
+        const auto terms = inner.among(a);
+        if (terms.first == terms.second && inner.first > 0) return;
         Tile tile;
-        for (int k = 0; k < a.count; ++k) {
+        for (int k = terms.first; k < terms.second; ++k) {
           const auto b = B[static_cast<int>(a.neighbours[k])];
           const int e = find_in(b.neighbours, b.count, column);
           if (e >= 0) tile.add(a, k, top, b, e, A.shape.columns);
         }
-        tile.store(C[node], static_cast<int>(entry - static_cast<std::int64_t>(C.offsets[node])), top);
+        tile.store(C[node], static_cast<int>(entry - static_cast<std::int64_t>(C.offsets[node])), top, inner.first > 0);
       });
 }
 
 /// For a CPU: a thread takes whole rows, and a table with a place for every column says where each term goes.
 template <class Value, class Device, class Index, class Offset, class Left, class Right, class Result>
-void scatter_block_product(const Left& A, const Right& B, const Pattern<Device, Index, Offset>& nodes,
-                           const Result& C) {
+void scatter_block_product(const Left& A, const Right& B, const Pattern<Device, Index, Offset>& nodes, const Result& C,
+                           Band rows, Band inner) {
   using Tile = BlockTile<Value>;
-  const std::int64_t n = nodes.local_rows();
+  const std::int64_t n = rows.last - rows.first;
   const int tiles = C.shape.rows / Tile::rows;
-  const auto parts = static_cast<int>(std::min<std::int64_t>(divide_up(n, 8), 4 * nodes.context.space().concurrency()));
+  constexpr int run = 16;
+  const auto parts = static_cast<int>(std::min<std::int64_t>(divide_up(n, run), nodes.context.space().concurrency()));
   const std::int64_t most_tiles = nodes.longest_row * tiles;
   const TeamShape shape{parts, 1, most_tiles * sizeof(Tile) + nodes.columns.size() * sizeof(int)};
   for_each_team(nodes.context, "spargo::block_product", shape, [=](const Team<Device>& team, int part) {
     auto* sums = reinterpret_cast<Tile*>(team.scratch);
     auto* slot_of = reinterpret_cast<int*>(sums + most_tiles);
-    for (auto node = static_cast<int>(n * part / parts); node < n * (part + 1) / parts; ++node) {
+    // Runs of rows are dealt in turn, since those that meet `inner` lie together.
+    for (std::int64_t turn = 0; (turn / run * parts + part) * run + turn % run < n; ++turn) {
+      const int node = rows.first + static_cast<int>((turn / run * parts + part) * run + turn % run);
       const auto a = A[node];
+      const auto [first, last] = inner.among(a);
+      if (first == last && inner.first > 0) continue;
       const auto c = C[node];
       for (int slot = 0; slot < c.count; ++slot) slot_of[c.neighbours[slot]] = slot;
       std::fill_n(sums, c.count * tiles, Tile{});
-      for (int k = 0; k < a.count; ++k) {
+      for (int k = first; k < last; ++k) {
         const auto b = B[static_cast<int>(a.neighbours[k])];
         for (int t = 0; t < tiles; ++t) {
           for (int e = 0; e < b.count; ++e) {
@@ -176,24 +223,37 @@ void scatter_block_product(const Left& A, const Right& B, const Pattern<Device, 
           }
         }
       }
-      for (int t = 0; t < c.count * tiles; ++t) sums[t].store(c, t / tiles, t % tiles * Tile::rows);
+      for (int t = 0; t < c.count * tiles; ++t) sums[t].store(c, t / tiles, t % tiles * Tile::rows, inner.first > 0);
     }
   });
 }
 
-/// Whether `multiply_block_rows` can compute blocks of this shape.
+/// Whether `BlockProduct` can compute blocks of this shape.
 inline bool has_block_product(BlockShape shape) {
   return !shape.is_diagonal && shape.rows % BlockTile<double>::rows == 0 && shape.columns == BlockTile<double>::columns;
 }
 
-/// C = A B, summed in the precision of `Value`. `nodes` is the pattern of C, and no row of B repeats a column.
-template <class Value, class Device, class Index, class Offset, class Left, class Right, class Result>
-void multiply_block_rows(const Left& A, const Right& B, const Pattern<Device, Index, Offset>& nodes, const Result& C) {
-  if constexpr (is_gpu<Device>) {
-    gather_block_product<Value>(A, B, nodes, C);
-  } else {
-    scatter_block_product<Value>(A, B, nodes, C);
+/// Computes products on the pattern `nodes`, summed in the precision of `Value`.
+template <class Value, class Device, class Index, class Offset>
+class BlockProduct {
+ public:
+  explicit BlockProduct(const Pattern<Device, Index, Offset>& nodes) : nodes_(nodes) {
+    if constexpr (is_gpu<Device>) entry_rows_ = entry_rows(nodes);
   }
-}
+
+  /// The `rows` of C = A B, from the `inner` rows of B, none of which repeats a column. Later bands add to the first.
+  template <class Left, class Right, class Result>
+  void multiply(const Left& A, const Right& B, const Result& C, Band rows, Band inner = {}) const {
+    if constexpr (is_gpu<Device>) {
+      gather_block_product<Value>(nodes_.context, A, B, C, entry_rows_.data(), rows, inner);
+    } else {
+      scatter_block_product<Value>(A, B, nodes_, C, rows, inner);
+    }
+  }
+
+ private:
+  Pattern<Device, Index, Offset> nodes_;
+  Array<int, Device> entry_rows_;
+};
 
 }  // namespace spargo::detail

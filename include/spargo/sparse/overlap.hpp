@@ -14,11 +14,14 @@ struct Tiles {
   KOKKOS_FORCEINLINE_FUNCTION int operator[](int k) const { return list != nullptr ? list[k] : k; }
 };
 
+/// The boundary copies x in runs of this many columns, which is cheaper than picking them.
+inline constexpr int boundary_run = 16;
+
 template <class Device>
 struct TileSplit {
   Array<int, Device> interior;  ///< tiles that read no ghost
   Array<int, Device> boundary;
-  Array<int, Device> boundary_columns;  ///< the owned columns that boundary tiles read
+  Array<int, Device> boundary_runs;  ///< of the owned columns that boundary tiles read
 };
 
 template <class Device, class Index, class Offset>
@@ -28,7 +31,7 @@ SPARGO_LAUNCHER TileSplit<Device> split_tiles(const Pattern<Device, Index, Offse
   const int tiles = divide_up(rows, tile_rows);
   const int owned = pattern.columns.owned();
   const Array<bool, Device> tile_flags(context, "spargo::is_boundary", tiles);
-  const auto column_flags = filled<int>(context, "spargo::is_read", pattern.columns.size(), 0);
+  const auto column_flags = filled<int>(context, "spargo::is_read", divide_up(pattern.columns.size(), boundary_run), 0);
   const Offset* offset = pattern.offsets.data();
   const Index* column = pattern.indices.data();
   bool* is_boundary = tile_flags.data();
@@ -39,10 +42,12 @@ SPARGO_LAUNCHER TileSplit<Device> split_tiles(const Pattern<Device, Index, Offse
         const Offset begin = offset[tile * tile_rows];
         const Offset end = offset[Kokkos::min(rows, (tile + 1) * tile_rows)];
         int highest = -1;
+        for (Offset k = begin; k < end; k += 16) prefetch<2048>(column + k);
         for (Offset k = begin; k < end; ++k) highest = Kokkos::max(highest, static_cast<int>(column[k]));
         is_boundary[tile] = highest >= owned;
         if (highest < owned) return;
-        for (Offset k = begin; k < end; ++k) Kokkos::atomic_store(is_read + column[k], 1);
+        for (Offset k = begin; k < end; ++k)
+          Kokkos::atomic_store(is_read + static_cast<unsigned>(column[k]) / boundary_run, 1);
       },
       256);
   return {select(
@@ -50,16 +55,24 @@ SPARGO_LAUNCHER TileSplit<Device> split_tiles(const Pattern<Device, Index, Offse
           select(
               context, "spargo::boundary", tiles, KOKKOS_LAMBDA(int tile) { return is_boundary[tile]; }),
           select(
-              context, "spargo::boundary_columns", owned, KOKKOS_LAMBDA(int j) { return is_read[j] != 0; })};
+              context, "spargo::boundary_runs", divide_up(owned, boundary_run),
+              KOKKOS_LAMBDA(int j) { return is_read[j] != 0; })};
 }
 
 template <class T, class Device>
-SPARGO_LAUNCHER void copy_some(const Context<Device>& context, const Array<int, Device>& indices, const T* from,
+SPARGO_LAUNCHER void copy_runs(const Context<Device>& context, const Array<int, Device>& runs, int size, const T* from,
                                T* to) {
-  const int* index = indices.data();
-  for_each(
-      context, "spargo::copy_boundary", indices.size(),
-      KOKKOS_LAMBDA(std::int64_t k) { to[index[k]] = from[index[k]]; });
+  const int* run = runs.data();
+  for_each_list(
+      context, "spargo::copy_boundary", static_cast<int>(runs.size()), KOKKOS_LAMBDA(int k, int lane) {
+        const std::int64_t first = run[k] * boundary_run;
+        const bool is_whole = first + boundary_run <= size;
+        if (is_whole) {
+          SPARGO_LANES
+          for (int e = lane; e < boundary_run; e += list_lanes<Device>) to[first + e] = from[first + e];
+        }
+        for (std::int64_t j = first + lane; j < size && !is_whole; j += list_lanes<Device>) to[j] = from[j];
+      });
 }
 
 /// Runs a product kernel on the interior tiles while the ghosts of x travel, and then on the boundary tiles.
@@ -103,7 +116,7 @@ class Overlap {
     if (!halo_.communicates()) return kernel(Tiles{nullptr, tiles_}, x);
     const StarForest<Device> forest = halo_.forest();
     forest.broadcast_begin(x);
-    copy_some(context, split_.boundary_columns, x, extended);
+    copy_runs(context, split_.boundary_runs, halo_.owned(), x, extended);
     Sum sum = kernel(listed(split_.interior), x);
     forest.broadcast_end(extended + halo_.owned());
     sum += kernel(listed(split_.boundary), extended);

@@ -54,6 +54,12 @@ struct RowMerge {
   const std::int64_t* extras;  ///< row << 32 | column, ascending
   const int* extra_offsets;
 
+  /// Whether row i gets no extras and has no ghosts, as most rows.
+  [[nodiscard]] KOKKOS_FORCEINLINE_FUNCTION bool is_unchanged(int i) const {
+    return extra_offsets[i] == extra_offsets[i + 1] &&
+           (offsets[i] == offsets[i + 1] || static_cast<int>(columns[offsets[i + 1] - 1]) < from.owned);
+  }
+
   /// Calls `visit(column, own position or -1, extra position or -1)` for each entry.
   template <class Visit>
   KOKKOS_FORCEINLINE_FUNCTION void operator()(int i, const Visit& visit) const {
@@ -116,6 +122,15 @@ SPARGO_LAUNCHER MergedRows<Device, Index, Offset> merge_rows(const Pattern<Devic
       context, "spargo::fold::merge", n,
       KOKKOS_LAMBDA(int i) {
         Offset position = offset[i];
+        if (merge.is_unchanged(i)) {
+          const Offset first = merge.offsets[i];
+          SPARGO_INDEPENDENT
+          for (Offset k = 0, length = offset[i + 1] - position; k < length; ++k) {
+            column[position + k] = merge.columns[first + k];
+            source[position + k] = static_cast<Source>(first + k);
+          }
+          return;
+        }
         merge(i, [&](int j, std::int64_t own, int extra) {
           if (extra >= 0) extra_position[extra] = static_cast<std::int64_t>(position);
           column[position] = j;

@@ -62,9 +62,8 @@ class RowTable {
         overflow();
         return false;
       }
-      auto* parts = reinterpret_cast<double*>(values_ + slot);
-      add_part(parts, Kokkos::real(term));
-      if constexpr (ComplexScalar<Value>) add_part(parts + 1, term.imag());
+      add_part(slot, 0, Kokkos::real(term));
+      if constexpr (ComplexScalar<Value>) add_part(slot, 1, term.imag());
     } else {
       add_all(&column, &term, 1);
     }
@@ -142,30 +141,34 @@ class RowTable {
   KOKKOS_FORCEINLINE_FUNCTION void vacate(int slot) const {
     columns_[slot] = vacant;
     if constexpr (is_fixed_point) {
-      for (int part = 0; part < int{sizeof(Value)} / 4; ++part) reinterpret_cast<unsigned*>(values_ + slot)[part] = 0;
+      for (int part = 0; part < int{sizeof(Value)} / 4; ++part) *word(slot, part) = 0;
     } else {
       values_[slot] = Value(0);
     }
   }
 
+  /// The words of fixed-point sums lie in one array each, which spreads them over all banks of the scratch memory.
+  [[nodiscard]] KOKKOS_FORCEINLINE_FUNCTION unsigned* word(int slot, int which) const {
+    return reinterpret_cast<unsigned*>(values_) + which * slots_ + slot;
+  }
+
   /// In two halves, because scratch memory has native atomics for 32-bit integers only.
-  KOKKOS_FORCEINLINE_FUNCTION void add_part(double* sum, double term) const {
+  KOKKOS_FORCEINLINE_FUNCTION void add_part(int slot, int part, double term) const {
     if constexpr (is_fixed_point) {
       const auto bits = static_cast<std::uint64_t>(static_cast<std::int64_t>(term * scale_));
       const auto low = static_cast<unsigned>(bits);
-      auto* halves = reinterpret_cast<unsigned*>(sum);
-      const unsigned carry = Team<Device>::fetch_add(halves, low) + low < low ? 1 : 0;
-      Team<Device>::fetch_add(halves + 1, static_cast<unsigned>(bits >> 32) + carry);
+      const unsigned carry = Team<Device>::fetch_add(word(slot, 2 * part), low) + low < low ? 1 : 0;
+      Team<Device>::fetch_add(word(slot, 2 * part + 1), static_cast<unsigned>(bits >> 32) + carry);
     } else {
-      Team<Device>::fetch_add(sum, term);
+      Team<Device>::fetch_add(reinterpret_cast<double*>(values_ + slot) + part, term);
     }
   }
 
   [[nodiscard]] KOKKOS_FORCEINLINE_FUNCTION Value read(int slot) const {
     if constexpr (is_fixed_point) {
-      const auto* halves = reinterpret_cast<const unsigned*>(values_ + slot);
       const auto part = [&](int at) {
-        return unit_ * static_cast<double>(static_cast<std::int64_t>(std::uint64_t{halves[at + 1]} << 32 | halves[at]));
+        return unit_ * static_cast<double>(
+                           static_cast<std::int64_t>(std::uint64_t{*word(slot, at + 1)} << 32 | *word(slot, at)));
       };
       if constexpr (ComplexScalar<Value>) {
         return {part(0), part(2)};
