@@ -54,12 +54,13 @@ TEST_CASE("The Galerkin product agrees with the host, in both phases", "[ranks]"
   detail::GalerkinProduct<Matrix, CrsMatrix<float>> product(fine, summarize(fine).l1_diagonal, on_device(P), 20);
   const std::vector<double> x = random_vector(700);
   const V y(spread(700));
+  Matrix coarse = product.take_coarse();
   for (int phase = 0; phase < 2; ++phase) {
-    product.coarse().apply(on_device(x, y.layout()), y);
+    coarse.apply(on_device(x, y.layout()), y);
     CHECK(relative_error(whole(y), R * (A * (wide_p * x))) < 1e-13);
     for (int i = 0; i < A.size(); ++i) A.scale_row(i, 1 + i % 7);
     const Matrix changed = on_device(A);
-    product.update(changed, summarize(changed).l1_diagonal);
+    coarse = product.update(changed, summarize(changed).l1_diagonal);
   }
 }
 

@@ -227,6 +227,16 @@ TEST_CASE("aggregates keep exactly their independent modes, wherever their nodes
   }
 }
 
+namespace {
+
+/// The ranks' parts of a restriction, added up.
+spargo::CrsMatrix<float> folded(const detail::Restriction<spargo::CrsMatrix<float>>& R) {
+  const detail::RowFold<spargo::DefaultDevice, int, int> fold(R.matrix.pattern(), R.rows);
+  return {fold.pattern(), fold.apply(R.matrix.values())};
+}
+
+}  // namespace
+
 TEST_CASE("the block Galerkin product is R A P, and R is the transpose of P", "[multigrid][ranks]") {
   const Truss truss = Truss(3, {9, 6, 5}).clamp();
   Matrix A = test::on_device(truss.A, rows_of(truss), rows_of(truss)).on(spargo::Context<>().pooled());
@@ -234,8 +244,8 @@ TEST_CASE("the block Galerkin product is R A P, and R is the transpose of P", "[
   for (int level = 0; level < 2; ++level) {
     const auto step = coarsening.next(A, summarize(A));
     REQUIRE((step && step->product));
-    const Matrix& coarse = step->product->coarse();
-    const auto R = step->product->restriction();
+    const Matrix coarse = step->product->take_coarse();
+    const auto R = folded(step->product->restriction());
     const std::vector<double> x = test::random_vector(static_cast<int>(coarse.rows()));
     const std::vector<double> y = test::random_vector(static_cast<int>(A.rows()), 2);
     const std::vector<double> px = times(*step->prolongator, x);

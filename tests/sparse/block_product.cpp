@@ -41,10 +41,15 @@ TEST_CASE("both kernels of the block product agree with two products on the host
 
   const spargo::CrsMatrix<double> C(detail::expand_pattern<int, int>(nodes, shape));
   const auto c = detail::block_rows(nodes, C.values().data(), shape);
-  if (GENERATE(false, true)) {
-    detail::gather_block_product<double>(a, b, nodes, c);
-  } else {
-    detail::multiply_block_rows<double>(a, b, nodes, c);
+  const bool gathers = GENERATE(false, true);
+  const auto rows = entry_rows(nodes);
+  for (const detail::Band inner : {detail::Band{0, 17}, detail::Band{17, 43}}) {
+    if (gathers) {
+      detail::gather_block_product<double>(nodes.context, a, b, c, rows.data(), detail::whole_band(nodes), inner);
+    } else {
+      detail::BlockProduct<double, spargo::DefaultDevice, int, int>(nodes).multiply(a, b, c, detail::whole_band(nodes),
+                                                                                    inner);
+    }
   }
   const std::vector<double> x = test::random_vector(B.columns);
   const spargo::Vector<double> y(A.size());
