@@ -54,6 +54,20 @@ struct Toolbox {
     }
   }
 
+  [[nodiscard]] AmgOptions<Scalar, Device> amg_options(bool is_plain) const {
+    AmgOptions<Scalar, Device> amg{.block_size = options.block_size, .near_null_space = options.near_null_space};
+    if (is_plain) amg.damping = 0;
+    if (!amg.near_null_space.empty()) return amg;
+    const auto& coordinates = options.coordinates;
+    amg.near_null_space =
+        coordinates.size() == 0
+            ? null_space_and_constants()
+            : rigid_motions<Scalar>(
+                  Vector<RealOf<Scalar>, Device>(coordinates.layout(), coordinates.values(), A.context().pooled()),
+                  amg.block_size);
+    return amg;
+  }
+
  private:
   template <class Make>
   static PreconditionerFactory<Scalar, Device> factory(const Make& make) {
@@ -79,20 +93,6 @@ struct Toolbox {
   [[nodiscard]] Any schur_split() const {
     const auto multigrid = factory([](const Matrix& B) { return Amg<Matrix>(B); });
     return FieldSplit(A, {.variant = FieldSplitVariant::schur, .solvers = {multigrid, multigrid}});
-  }
-
-  [[nodiscard]] AmgOptions<Scalar, Device> amg_options(bool is_plain) const {
-    AmgOptions<Scalar, Device> amg{.block_size = options.block_size, .near_null_space = options.near_null_space};
-    if (is_plain) amg.damping = 0;
-    if (!amg.near_null_space.empty()) return amg;
-    const auto& coordinates = options.coordinates;
-    amg.near_null_space =
-        coordinates.size() == 0
-            ? null_space_and_constants()
-            : rigid_motions<Scalar>(
-                  Vector<RealOf<Scalar>, Device>(coordinates.layout(), coordinates.values(), A.context().pooled()),
-                  amg.block_size);
-    return amg;
   }
 
   /// What multigrid must keep on its coarse levels; nothing if the constants that it keeps anyway are all of that.
