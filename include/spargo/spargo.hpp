@@ -14,7 +14,17 @@
 #include <spargo/io/read.hpp>
 #include <spargo/io/vtk.hpp>
 #include <spargo/io/write.hpp>
+#include <spargo/krylov/cr.hpp>
+#include <spargo/krylov/fcg.hpp>
+#include <spargo/krylov/minres.hpp>
 #include <spargo/krylov/multi_solver.hpp>
+#include <spargo/krylov/pipelined_bicgstab.hpp>
+#include <spargo/krylov/pipelined_cg.hpp>
+#include <spargo/krylov/pipelined_cr.hpp>
+#include <spargo/krylov/pipelined_fcg.hpp>
+#include <spargo/krylov/pipelined_fgmres.hpp>
+#include <spargo/krylov/richardson.hpp>
+#include <spargo/krylov/single_reduction_cg.hpp>
 #include <spargo/mpi/mpi.hpp>
 #include <spargo/multigrid/geometric.hpp>
 #include <spargo/multigrid/host_level.hpp>

@@ -62,6 +62,11 @@ class Network {
   [[nodiscard]] virtual int size() const = 0;
   [[nodiscard]] virtual bool takes_device_buffers() const = 0;
   virtual void sum(std::span<double> values) = 0;
+  /// Starts `sum`, and returns the function that waits for it and writes the totals. Any other call may come between.
+  virtual std::function<void()> start_sum(std::span<double> values) {
+    sum(values);
+    return [] {};
+  }
   virtual void max(std::span<double> values) = 0;
   virtual std::vector<std::int64_t> gather_to_all(std::int64_t value) = 0;
   /// Delivers at most one message to each rank, without the receivers knowing who sends. Arrivals are sorted by rank.
@@ -89,9 +94,16 @@ class Communicator {
   /// Sums over the ranks, in place. T is made of doubles: a double, a complex number or `Sums` of them.
   template <class T>
   void sum_each(std::span<T> values) const {
-    static_assert(!std::is_integral_v<T> && sizeof(T) % sizeof(double) == 0);
     detail::count_reduction();
-    if (!is_serial()) network_->sum({reinterpret_cast<double*>(values.data()), values.size_bytes() / sizeof(double)});
+    if (!is_serial()) network_->sum(as_doubles(values));
+  }
+  /// The same, but the sums travel while `work()` runs, which may communicate and must leave `values` alone.
+  template <class T, class Work>
+  void sum_each_during(std::span<T> values, const Work& work) const {
+    detail::count_reduction();
+    const std::function<void()> finish = is_serial() ? nullptr : network_->start_sum(as_doubles(values));
+    work();
+    if (finish) finish();
   }
   void max_each(std::span<double> values) const {
     detail::count_reduction();
@@ -147,6 +159,12 @@ class Communicator {
   }
 
  private:
+  template <class T>
+  static std::span<double> as_doubles(std::span<T> values) {
+    static_assert(!std::is_integral_v<T> && sizeof(T) % sizeof(double) == 0);
+    return {reinterpret_cast<double*>(values.data()), values.size_bytes() / sizeof(double)};
+  }
+
   template <class To, class From>
   static std::vector<Message<To>> recast(std::vector<Message<From>> messages) {
     std::vector<Message<To>> result;

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <Kokkos_Core.hpp>
-#include <algorithm>
 #include <span>
+#include <spargo/core/columns.hpp>
 #include <spargo/dense/vector.hpp>
 #include <utility>
 #include <vector>
@@ -42,6 +42,14 @@ class MultiVector {
   [[nodiscard]] auto begin() const { return columns_.begin(); }
   [[nodiscard]] auto end() const { return columns_.end(); }
 
+  /// The address of each column, for kernels.
+  [[nodiscard]] std::vector<const Scalar*> data() const {
+    std::vector<const Scalar*> addresses;
+    addresses.reserve(columns_.size());
+    for (const vector_type& column : columns_) addresses.push_back(column.data());
+    return addresses;
+  }
+
   /// Appends a column without copying its values.
   void push_back(vector_type column) {
     if (!empty()) require_layout(column.layout(), columns_.front().layout(), "the new column");
@@ -62,70 +70,39 @@ class MultiVector {
 
 namespace detail {
 
-/// As many columns as one kernel takes. A short batch is padded with zero multiples of its last column.
-template <class Scalar>
-struct ColumnBatch {
-  static constexpr int width = 8;
-  const Scalar* column[width];
-  int count;
-
-  template <class Device>
-  ColumnBatch(const MultiVector<Scalar, Device>& V, int first) : count(std::min(width, V.count() - first)) {
-    for (int j = 0; j < width; ++j) column[j] = V[first + std::min(j, count - 1)].data();
-  }
-};
-
-}  // namespace detail
-
-/// conj(V[j])' x for every column, with one pass over x for eight columns and one reduction over the ranks for all.
+/// conj(columns[j])' x over all ranks.
 template <class Scalar, class Device>
-SPARGO_LAUNCHER std::vector<DoubleOf<Scalar>> dots(const MultiVector<Scalar, Device>& V,
-                                                   const Vector<Scalar, Device>& x) {
-  using Batch = detail::ColumnBatch<Scalar>;
-  using Sum = Sums<DoubleOf<Scalar>, Batch::width>;
-  if (!V.empty()) require_layout(x.layout(), V[0].layout(), "x");
-  std::vector<DoubleOf<Scalar>> result;
-  const Scalar* xs = x.data();
-  for (int first = 0; first < V.count(); first += Batch::width) {
-    const Batch batch(V, first);
-    const Sum sums = reduce<Sum>(
-        x.context(), Traffic("spargo::dots", x.local_size(), (batch.count + 1) * sizeof(Scalar)), x.local_size(),
-        KOKKOS_LAMBDA(int i) {
-          Sum terms;
-          for (int j = 0; j < Batch::width; ++j) terms[j] = inner(batch.column[j][i], xs[i]);
-          return terms;
-        },
-        Batch::width);
-    result.insert(result.end(), sums.value, sums.value + batch.count);
-  }
+std::vector<DoubleOf<Scalar>> dots_with(const Columns<Scalar>& columns, const Vector<Scalar, Device>& x) {
+  std::vector<DoubleOf<Scalar>> result = column_dots<Scalar, 1>(x.context(), x.local_size(), columns, {x.data()});
   x.communicator().sum_each(std::span(result));
   return result;
 }
 
-/// y += a * (the sum of coefficients[j] V[j]), with one pass over y for eight columns.
+/// y = own y + the sum of factors[j] columns[j]. See `combine_columns`.
 template <class Scalar, class Device>
-SPARGO_LAUNCHER void add_combination(double a, const MultiVector<Scalar, Device>& V,
-                                     const std::vector<DoubleOf<Scalar>>& coefficients,
-                                     const Vector<Scalar, Device>& y) {
-  using Batch = detail::ColumnBatch<Scalar>;
+void combine_into(const Vector<Scalar, Device>& y, double own, const Columns<Scalar>& columns,
+                  std::vector<DoubleOf<Scalar>> factors) {
+  combine_columns<Scalar, 1>(y.context(), y.local_size(), columns, {{y.data(), own, std::move(factors)}});
+}
+
+}  // namespace detail
+
+/// conj(V[j])' x for every column, with one pass over the columns and one reduction over the ranks for all.
+template <class Scalar, class Device>
+std::vector<DoubleOf<Scalar>> dots(const MultiVector<Scalar, Device>& V, const Vector<Scalar, Device>& x) {
+  if (!V.empty()) require_layout(x.layout(), V[0].layout(), "x");
+  return detail::dots_with(V.data(), x);
+}
+
+/// y += a * (the sum of coefficients[j] V[j]), with one pass over the columns.
+template <class Scalar, class Device>
+void add_combination(double a, const MultiVector<Scalar, Device>& V, std::vector<DoubleOf<Scalar>> coefficients,
+                     const Vector<Scalar, Device>& y) {
   if (std::ssize(coefficients) != V.count())
     fail("{} coefficients were given for {} columns", coefficients.size(), V.count());
   if (!V.empty()) require_layout(y.layout(), V[0].layout(), "y");
-  Scalar* ys = y.data();
-  for (int first = 0; first < V.count(); first += Batch::width) {
-    const Batch batch(V, first);
-    Sums<Scalar, Batch::width> factors;
-    for (int j = 0; j < batch.count; ++j) factors[j] = Scalar(a * coefficients[first + j]);
-    for_each(
-        y.context(), Traffic("spargo::add_combination", y.local_size(), (batch.count + 2) * sizeof(Scalar)),
-        y.local_size(),
-        KOKKOS_LAMBDA(int i) {
-          Scalar sum = ys[i];
-          for (int j = 0; j < Batch::width; ++j) sum += factors[j] * batch.column[j][i];
-          ys[i] = sum;
-        },
-        Batch::width);
-  }
+  for (DoubleOf<Scalar>& coefficient : coefficients) coefficient *= a;
+  detail::combine_into(y, 1, V.data(), std::move(coefficients));
 }
 
 }  // namespace spargo

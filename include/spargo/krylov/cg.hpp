@@ -1,38 +1,89 @@
 #pragma once
 
 #include <Kokkos_Core.hpp>
+#include <spargo/krylov/conjugation.hpp>
 #include <spargo/krylov/krylov_solver.hpp>
+#include <spargo/krylov/recurrence.hpp>
 
 namespace spargo {
-namespace detail {
+namespace detail::cg {
 
-/// conj(r)' z and conj(q)' z, for a z of any precision.
-template <class Scalar, class Low, class Device>
-SPARGO_LAUNCHER Sums<DoubleOf<Scalar>, 2> cg_dots(const Vector<Scalar, Device>& r, const Vector<Scalar, Device>& q,
-                                                  const Vector<Low, Device>& z) {
+template <class Scalar>
+struct Scalars : Tally {
+  Definiteness last{};
+  double rz = 0;
+  Scalar beta = 0;
+  RealOf<Scalar> alpha = 0;  ///< of the step along p that x has yet to take
+};
+
+/// conj(r)' z, and the beta that makes z + beta p conjugate to p, for a z of any precision.
+template <class Scalar, class Low>
+struct Beta {
   using Sum = Sums<DoubleOf<Scalar>, 2>;
-  const Scalar* rs = r.data();
-  const Scalar* qs = q.data();
-  const Low* zs = z.data();
-  return sum_over_rows<Sum>(
-      r, "spargo::cg::dots", KOKKOS_LAMBDA(int i) {
-        return Sum{{inner(rs[i], Scalar(zs[i])), inner(qs[i], Scalar(zs[i]))}};
-      });
-}
+  static constexpr double streams = 2 + 1.0 * sizeof(Low) / sizeof(Scalar);
+  const Scalar *r, *q;
+  const Low* z;
 
-/// p = z + beta p.
-template <class Scalar, class Low, class Device>
-SPARGO_LAUNCHER void cg_direction(const Vector<Low, Device>& z, Scalar beta, const Vector<Scalar, Device>& p) {
-  const Low* zs = z.data();
-  Scalar* ps = p.data();
-  for_each(
-      p.context(), "spargo::cg::direction", p.local_size(),
-      KOKKOS_LAMBDA(int i) { ps[i] = Scalar(zs[i]) + beta * ps[i]; });
-}
+  KOKKOS_FORCEINLINE_FUNCTION Sum operator()(const Scalars<Scalar>& /*unused*/, int i) const {
+    return {{inner(r[i], Scalar(z[i])), inner(q[i], Scalar(z[i]))}};
+  }
+  KOKKOS_FUNCTION static void conclude(Scalars<Scalar>& c, const Sum& dots) {
+    c.rz = Kokkos::real(dots[0]);
+    c.beta = c.last.pq == 0 ? Scalar(0) : Scalar(-dots[1] / c.last.pq);
+  }
+};
 
-}  // namespace detail
+/// x += alpha p, which saves reading p later, and p = z + beta p.
+template <class Scalar, class Low>
+struct Turn {
+  using Sum = Nothing;
+  static constexpr double streams = 4 + 1.0 * sizeof(Low) / sizeof(Scalar);
+  const Low* z;
+  const Scalar* last_p;
+  Scalar *p, *x;
 
-/// Conjugate gradients, for a definite Hermitian matrix and preconditioner, of either sign.
+  KOKKOS_FORCEINLINE_FUNCTION Sum operator()(const Scalars<Scalar>& c, int i) const {
+    const Scalar last = last_p[i];
+    const Scalar next = Scalar(z[i]) + c.beta * last;
+    x[i] += c.alpha * last;
+    p[i] = next;
+    return {};
+  }
+};
+
+/// alpha = conj(r)' z / conj(p)' q.
+template <class Scalar>
+struct Alpha {
+  using Sum = double;
+  static constexpr double streams = 2;
+  const Scalar *p, *q;
+
+  KOKKOS_FORCEINLINE_FUNCTION Sum operator()(const Scalars<Scalar>& /*unused*/, int i) const {
+    return Kokkos::real(inner(p[i], q[i]));
+  }
+  KOKKOS_FUNCTION static void conclude(Scalars<Scalar>& c, double pq) {
+    c.alpha = RealOf<Scalar>(c.last.accept(c.rz, pq, c) ? c.rz / pq : 0);
+  }
+};
+
+/// r -= alpha q.
+template <class Scalar>
+struct Descend {
+  using Sum = double;
+  static constexpr double streams = 3;
+  const Scalar* q;
+  Scalar* r;
+  RowWeights<Scalar> weights;
+
+  KOKKOS_FORCEINLINE_FUNCTION Sum operator()(const Scalars<Scalar>& c, int i) const {
+    return weights.square(i, r[i] -= c.alpha * q[i]);
+  }
+  KOKKOS_FUNCTION static void conclude(Scalars<Scalar>& c, double squares) { c.count(Kokkos::sqrt(squares)); }
+};
+
+}  // namespace detail::cg
+
+/// Beta gradients, for a definite Hermitian matrix and preconditioner, of either sign.
 ///
 /// It is the flexible form, which makes each direction conjugate to the last explicitly. That costs no extra pass, and
 /// tolerates a preconditioner that is rounded to low precision or changes between iterations.
@@ -48,7 +99,7 @@ class Cg : public detail::KrylovSolver<Cg<Op, Preconditioner>, Op, Preconditione
   static constexpr const char* label = "CG";
 
  private:
-  Reason iterate(const V& r, const V& x, detail::Progress<Scalar>& progress) {
+  Reason iterate(const V& r, const V& x, detail::Progress<Scalar>& progress) const {
     // A preconditioner may lend a vector of its own, in its own precision, which saves a copy.
     if constexpr (requires { this->preconditioner().rounded_direction(r); }) {
       if (!this->has_null_space() && this->preconditioner().has_rounded_direction())
@@ -65,37 +116,23 @@ class Cg : public detail::KrylovSolver<Cg<Op, Preconditioner>, Op, Preconditione
 
   /// `direction()` is any positive multiple of M r.
   template <class Direction>
-  Reason iterate(const V& r, const V& x, detail::Progress<Scalar>& progress, const Direction& direction) {
-    const V p = this->work(0);
-    const V q = this->work(1);
-    double last_rz = 0;
-    double last_pq = 0;
-    for (bool is_first = true;; is_first = false) {
+  Reason iterate(const V& r, const V& x, detail::Progress<Scalar>& progress, const Direction& direction) const {
+    using namespace detail::cg;
+    using Low = typename decltype(direction())::scalar_type;
+    const auto [p, q] = this->template work<2>();
+    detail::Recurrence passes(r, progress, Scalars<Scalar>{progress});
+    const Scalar* last_p = r.data();  // the first step multiplies these by 0
+    const Scalar* last_q = r.data();
+    do {
       const auto z = direction();
-      const auto dots = detail::cg_dots(r, is_first ? r : q, z);
-      const double rz = Kokkos::real(dots[0]);
-      if (is_first) {
-        copy(z, p);
-      } else {
-        detail::cg_direction(z, Scalar(-dots[1] / last_pq), p);
-      }
-      const double pq = Kokkos::real(apply_and_dot(this->matrix(), p, q, p));
-
-      if (!std::isfinite(rz) || !std::isfinite(pq)) return Reason::breakdown;
-      const bool is_matrix_indefinite = pq == 0 || (!is_first && (pq > 0) != (last_pq > 0));
-      const bool is_preconditioner_indefinite = rz == 0 || (!is_first && (rz > 0) != (last_rz > 0));
-      if (!progress.may_be_symmetric &&
-          (is_matrix_indefinite || is_preconditioner_indefinite || progress.since_best > 30)) {
-        return Reason::not_symmetric;
-      }
-      if (is_preconditioner_indefinite) return Reason::indefinite_preconditioner;
-      if (is_matrix_indefinite) return Reason::indefinite_matrix;
-
-      if (const auto reason = progress.step(detail::advance(DoubleOf<Scalar>(rz / pq), p, q, x, r, progress.weights)))
-        return *reason;
-      last_rz = rz;
-      last_pq = pq;
-    }
+      passes.run("spargo::cg::dots", Beta<Scalar, Low>{r.data(), std::exchange(last_q, q.data()), z.data()});
+      passes.run("spargo::cg::direction",
+                 Turn<Scalar, Low>{z.data(), std::exchange(last_p, p.data()), p.data(), x.data()});
+      passes.multiply("spargo::cg::product", this->matrix(), p, q, Alpha<Scalar>{p.data(), q.data()});
+      passes.run("spargo::cg::residual", Descend<Scalar>{q.data(), r.data(), progress.weights});
+    } while (passes.goes_on());
+    if (passes.seen().alpha != 0) axpy(passes.seen().alpha, p, x);
+    return progress.reason;
   }
 };
 

@@ -1,15 +1,16 @@
 #pragma once
 
-#include <cmath>
-#include <optional>
+#include <span>
+#include <spargo/krylov/arnoldi.hpp>
 #include <spargo/krylov/krylov_solver.hpp>
-#include <spargo/krylov/least_squares.hpp>
+#include <utility>
 #include <vector>
 
 namespace spargo {
 namespace detail {
 
 /// Restarted GMRES, preconditioned from the right. The flexible form also keeps the preconditioned basis.
+/// A `Method` may have its own `build_basis`.
 template <class Method, class Op, class Preconditioner, bool IsFlexible>
 class GmresSolver : public KrylovSolver<Method, Op, Preconditioner> {
   using Base = KrylovSolver<Method, Op, Preconditioner>;
@@ -21,12 +22,55 @@ class GmresSolver : public KrylovSolver<Method, Op, Preconditioner> {
  public:
   using Base::Base;
 
+ protected:
+  using Basis = Arnoldi<Scalar, typename Op::device_type>;
+
+  /// Extends the basis until the run is over or has to restart.
+  void build_basis(Basis& arnoldi, Progress<Scalar>& progress) const {
+    for (int k = 0; k < this->options().restart; ++k) {
+      const V w = basis(k + 1);
+      expand(basis(k), preconditioned(k), w, progress.weights);
+      std::vector<Value> overlaps = arnoldi.local_overlaps(w);
+      w.communicator().sum_each(std::span(overlaps));
+      if (!extend(arnoldi, w, overlaps, progress)) return;
+    }
+  }
+
+  /// z = M v and w = A z, for a v and a w with weighted rows.
+  void expand(const V& v, const V& z, const V& w, RowWeights<Scalar> weights) const {
+    apply_preconditioner(v, z, weights);
+    this->matrix().apply(z, w);
+    if (weights.is_scaled) weigh(weights, false, w, w);
+  }
+
+  /// Takes w into the basis, and returns whether more can follow.
+  static bool extend(Basis& arnoldi, const V& w, const std::vector<Value>& overlaps, Progress<Scalar>& progress) {
+    const auto outcome = arnoldi.extend(w, overlaps);
+    if (outcome == Basis::Outcome::singular) progress.stop(Reason::breakdown);
+    return outcome == Basis::Outcome::extended && !progress.step(arnoldi.residual());
+  }
+
+  [[nodiscard]] V scratch() const { return this->work(0); }
+  [[nodiscard]] V basis(int k) const { return this->work(IsFlexible ? 1 + 2 * k : 2 + k); }
+  [[nodiscard]] V preconditioned(int k) const { return this->work(IsFlexible ? 2 + 2 * k : 1); }
+
+  /// y = own y + the combination of the first preconditioned vectors.
+  void combine_preconditioned(double own, const V& y, std::vector<Value> factors) const {
+    Columns<Scalar> columns;
+    for (int j = 0; j < std::ssize(factors); ++j) columns.push_back(preconditioned(j).data());
+    combine_into(y, own, columns, std::move(factors));
+  }
+
  private:
-  Reason iterate(const V& b, const V& x, Progress<Scalar>& progress) {
-    const V r = this->vector(basis_, 0);
+  Reason iterate(const V& b, const V& x, Progress<Scalar>& progress) const {
+    const V r = basis(0);
     weigh(progress.weights, false, b, r);
     for (double beta = 1;;) {
-      if (const auto reason = cycle(beta, x, progress)) return *reason;
+      Basis arnoldi(r, beta);
+      static_cast<const Method&>(*this).build_basis(arnoldi, progress);
+      add_solution(arnoldi, x, progress.weights);
+      if (progress.is_over) return progress.reason;
+
       residual(this->matrix(), b, x, r);
       if (progress.weights.is_scaled) weigh(progress.weights, false, r, r);
       const double before = std::exchange(beta, spargo::norm(r));
@@ -36,56 +80,20 @@ class GmresSolver : public KrylovSolver<Method, Op, Preconditioner> {
     }
   }
 
-  /// One cycle from the normalised residual in the first basis vector. Returns nothing if it ends in a restart.
-  std::optional<Reason> cycle(double beta, const V& x, Progress<Scalar>& progress) {
-    HessenbergLeastSquares<Value> problem(beta);
-    std::optional<Reason> reason;
-    for (int k = 0; k < this->options().restart && !reason; ++k) {
-      const V z = IsFlexible ? this->vector(preconditioned_, k) : this->work(0);
-      const V w = this->vector(basis_, k + 1);
-      apply_preconditioner(basis_[k], z, progress.weights);
-      this->matrix().apply(z, w);
-      if (progress.weights.is_scaled) weigh(progress.weights, false, w, w);
-      const auto [column, length] = orthogonalize(basis_.first(k + 1), w);
-      reason = problem.append(column, length) ? progress.step(problem.residual()) : Reason::breakdown;
-      if (!reason) scale(1 / length, w, w);
-    }
-
-    if constexpr (IsFlexible) {
-      add_combination(1, preconditioned_.first(problem.size()), problem.solution(), x);
-    } else {
-      const V sum = this->work(1);
-      fill(sum, 0);
-      add_combination(1, basis_.first(problem.size()), problem.solution(), sum);
-      apply_preconditioner(sum, this->work(0), progress.weights);
-      axpy(1, this->work(0), x);
-    }
-    return reason;
+  void add_solution(const Basis& arnoldi, const V& x, RowWeights<Scalar> weights) const {
+    const std::vector<Value> y = arnoldi.solution();
+    if (y.empty()) return;
+    if (IsFlexible) return combine_preconditioned(1, x, y);
+    const Columns<Scalar> columns(arnoldi.basis().begin(), arnoldi.basis().begin() + std::ssize(y));
+    combine_into(scratch(), 0, columns, arnoldi.from_provisional(y));
+    apply_preconditioner(scratch(), preconditioned(0), weights);
+    axpy(1, preconditioned(0), x);
   }
 
-  /// Classical Gram-Schmidt, which needs few reductions, repeated once if it cancelled much of w.
-  static std::pair<std::vector<Value>, double> orthogonalize(const MultiVector<Scalar, typename Op::device_type>& basis,
-                                                             const V& w) {
-    std::vector<Value> column = dots(basis, w);
-    add_combination(-1, basis, column, w);
-    const double length = spargo::norm(w);
-    double removed = 0;
-    for (const Value& coefficient : column) removed = std::hypot(removed, magnitude(coefficient));
-    if (length > 0.1 * removed) return {column, length};
-
-    const std::vector<Value> correction = dots(basis, w);
-    add_combination(-1, basis, correction, w);
-    for (std::size_t j = 0; j < column.size(); ++j) column[j] += correction[j];
-    return {column, spargo::norm(w)};
+  void apply_preconditioner(const V& v, const V& z, RowWeights<Scalar> weights) const {
+    if (weights.is_scaled) weigh(weights, true, v, scratch());
+    this->precondition(weights.is_scaled ? scratch() : v, z);
   }
-
-  void apply_preconditioner(const V& v, const V& z, RowWeights<Scalar> weights) {
-    if (weights.is_scaled) weigh(weights, true, v, this->work(1));
-    this->precondition(weights.is_scaled ? this->work(1) : v, z);
-  }
-
-  MultiVector<Scalar, typename Op::device_type> basis_;
-  MultiVector<Scalar, typename Op::device_type> preconditioned_;
 };
 
 }  // namespace detail

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <array>
 #include <chrono>
 #include <cmath>
+#include <cstddef>
+#include <memory>
 #include <optional>
 #include <spargo/dense/multi_vector.hpp>
 #include <spargo/krylov/null_space.hpp>
@@ -33,6 +36,8 @@ void require_finite(const Vector& x, std::string_view what) {
 ///
 /// A `Method` adds `label` and `iterate(r, e, progress)`, which solves A e = r from e = 0, for an r of norm 1 that it
 /// may overwrite. So no method meets numbers near the ends of the range, and none decides that it has converged.
+///
+/// Copies share everything but their options, so an update reaches a solver that serves as a preconditioner.
 template <class Method, Operator Op, PreconditionerFor<typename Op::vector_type> Preconditioner>
 class KrylovSolver {
  public:
@@ -43,109 +48,112 @@ class KrylovSolver {
 
   /// Keeps shallow copies of the operator and the preconditioner.
   KrylovSolver(Op A, Preconditioner M, KrylovOptions options = {})
-      : operator_(std::move(A)), preconditioner_(std::move(M)), options_(std::move(options)) {
+      : shared_(std::make_shared<Shared>(Shared{std::move(A), std::move(M)})), options_(std::move(options)) {
     options_.check();
-    require_square(operator_, Method::label);
+    require_square(matrix(), Method::label);
   }
   explicit KrylovSolver(Op A, KrylovOptions options = {}) requires std::same_as<Preconditioner, Identity>
       : KrylovSolver(std::move(A), Identity(), std::move(options)) {}
 
   /// Solves A x = b, starting from the x that is given. If that fails, x is no worse than before, except that the
   /// iterate at an iteration limit is returned unless `never_worse` is set. Collective.
-  SolveResult solve(const vector_type& b, const vector_type& x) {
-    return operator_.row_layout().communicator().collectively([&] { return solve(b, x, summary_of(operator_)); });
+  SolveResult solve(const vector_type& b, const vector_type& x) const {
+    return matrix().row_layout().communicator().collectively([&] { return solve(b, x, summary_of(matrix())); });
   }
 
   /// The same, for a caller that has summarised the matrix already.
-  SolveResult solve(const vector_type& b, const vector_type& x, const std::optional<summary_type>& summary) {
+  SolveResult solve(const vector_type& b, const vector_type& x, const std::optional<summary_type>& summary) const {
     const Region region("spargo::krylov::solve");
-    require_layout(b.layout(), operator_.row_layout(), "b");
-    require_layout(x.layout(), operator_.row_layout(), "x");
+    require_layout(b.layout(), matrix().row_layout(), "b");
+    require_layout(x.layout(), matrix().row_layout(), "x");
     if (b.data() == x.data() && b.data() != nullptr) fail("b and x must be different vectors");
     if (summary) spargo::require_finite(summary->traits);
     const auto start = std::chrono::steady_clock::now();
     SolveResult result = run(here(b), here(x), summary ? &*summary : nullptr);
-    operator_.context().fence();
+    matrix().context().fence();
     result.solver = name();
     result.solve_seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
     return result;
   }
 
   /// As a preconditioner: iterates from z = 0 until the method believes that it is done, without checking.
-  void apply(const vector_type& r, const vector_type& z) {
+  void apply(const vector_type& r, const vector_type& z) const {
     const Region region("spargo::krylov::apply");
     int iterations = 0;
     Progress<scalar_type> progress{options_, iterations, options_.tolerance<scalar_type>()};
     const double size = spargo::norm(here(r));
     fill(here(z), 0);
     if (!(size > 0) || options_.max_iterations == 0) return;
-    scale(1 / size, r, vector(own_, 0));
-    static_cast<Method&>(*this).iterate(vector(own_, 0), here(z), progress);
+    scale(1 / size, r, vector(shared_->own, 0));
+    static_cast<const Method&>(*this).iterate(vector(shared_->own, 0), here(z), progress);
     scale(size, z, here(z));
   }
 
   /// Takes a matrix with new values, and passes it on to the preconditioner.
   void update(const Op& A) {
     const Region region("spargo::krylov::update");
-    require_layout(A.row_layout(), operator_.row_layout(), "the new matrix");
-    update_preconditioner(preconditioner_, A);
-    operator_ = A;
+    require_layout(A.row_layout(), matrix().row_layout(), "the new matrix");
+    update_preconditioner(shared_->M, A);
+    shared_->A = A;
   }
 
   /// Takes a matrix with new values, and leaves the preconditioner as it is.
   void update_operator(const Op& A) {
-    require_layout(A.row_layout(), operator_.row_layout(), "the new matrix");
-    operator_ = A;
+    require_layout(A.row_layout(), matrix().row_layout(), "the new matrix");
+    shared_->A = A;
   }
 
   /// Names the vectors that A maps to zero. They are kept out of every step, and a stored Hermitian system whose b
   /// has a part in them is reported as inconsistent. Constants need no naming in a stored matrix. Collective.
   void set_null_space(const MultiVector<scalar_type, device_type>& vectors) {
-    null_space_ = {vectors, operator_.row_layout(), operator_.context().pooled()};
+    shared_->null_space = {vectors, matrix().row_layout(), matrix().context().pooled()};
   }
 
-  [[nodiscard]] std::string name() const { return fmt::format("{} with {}", Method::label, name_of(preconditioner_)); }
+  [[nodiscard]] std::string name() const { return fmt::format("{} with {}", Method::label, name_of(shared_->M)); }
 
   /// The method and its limits, above the tree of its preconditioner.
   [[nodiscard]] Description describe() const {
     return {fmt::format("{}, rtol {:g}, at most {} iterations", Method::label, options_.tolerance<scalar_type>(),
                         options_.max_iterations),
-            {spargo::describe(preconditioner_)}};
+            {spargo::describe(shared_->M)}};
   }
 
   KrylovOptions& options() { return options_; }
-  Preconditioner& preconditioner() { return preconditioner_; }
+  [[nodiscard]] const KrylovOptions& options() const { return options_; }
+  [[nodiscard]] Preconditioner& preconditioner() const { return shared_->M; }
 
  protected:
-  [[nodiscard]] const Op& matrix() const { return operator_; }
+  [[nodiscard]] const Op& matrix() const { return shared_->A; }
 
-  [[nodiscard]] bool has_null_space() const { return !null_space_.empty(); }
+  [[nodiscard]] bool has_null_space() const { return !shared_->null_space.empty(); }
 
   /// z = M r.
-  void precondition(const vector_type& r, const vector_type& z) {
+  void precondition(const vector_type& r, const vector_type& z) const {
     const Region region("spargo::krylov::precondition");
-    if constexpr (requires { preconditioner_.apply_in_range(r, z); }) {
-      preconditioner_.apply_in_range(r, z);
+    if constexpr (requires { shared_->M.apply_in_range(r, z); }) {
+      shared_->M.apply_in_range(r, z);
     } else {
-      spargo::precondition(preconditioner_, r, z);
+      spargo::precondition(shared_->M, r, z);
     }
-    null_space_.remove_from(z);
+    shared_->null_space.remove_from(z);
   }
 
   /// Work vector k, made on first use and then kept.
-  vector_type work(int k) { return vector(work_, k); }
+  vector_type work(int k) const { return vector(shared_->work, k); }
 
-  vector_type vector(MultiVector<scalar_type, device_type>& store, int k) const {
-    while (store.count() <= k)
-      store.push_back(vector_type::uninitialized(operator_.row_layout(), operator_.context().pooled()));
-    return store[k];
+  /// Work vectors 0 to N - 1.
+  template <std::size_t N>
+  std::array<vector_type, N> work() const {
+    std::array<vector_type, N> vectors;
+    for (std::size_t k = 0; k < N; ++k) vectors[k] = work(static_cast<int>(k));
+    return vectors;
   }
 
  private:
   /// The user's vector, with its kernels on the solver's instance.
-  [[nodiscard]] vector_type here(const vector_type& x) const { return {x.layout(), x.values(), operator_.context()}; }
+  [[nodiscard]] vector_type here(const vector_type& x) const { return {x.layout(), x.values(), matrix().context()}; }
 
-  SolveResult run(const vector_type& b, const vector_type& x, const summary_type* summary) {
+  SolveResult run(const vector_type& b, const vector_type& x, const summary_type* summary) const {
     const StoppingRule<scalar_type, device_type> rule(options_, b, summary);
     const double x_norm = spargo::norm(x);
     if (!std::isfinite(rule.b_norm())) require_finite(b, "b");
@@ -156,8 +164,8 @@ class KrylovSolver {
       return {};
     }
 
-    const vector_type r = vector(own_, 0);
-    if (x_norm > 0) residual(operator_, b, x, r);
+    const vector_type r = vector(shared_->own, 0);
+    if (x_norm > 0) residual(matrix(), b, x, r);
     Verdict<scalar_type> verdict = x_norm > 0 ? rule.judge(r, x) : rule.judge(b, x, rule.b_norm());
     SolveResult result;
     if (!verdict.is_met()) result.reason = refine(b, x, x_norm > 0 ? r : b, rule, summary, verdict, result.iterations);
@@ -169,15 +177,16 @@ class KrylovSolver {
   /// Runs the method on the residual of x, and again for as long as the recomputed one disagrees and still falls.
   Reason refine(const vector_type& b, const vector_type& x, vector_type current_residual,
                 const StoppingRule<scalar_type, device_type>& rule, const summary_type* summary,
-                Verdict<scalar_type>& verdict, int& iterations) {
+                Verdict<scalar_type>& verdict, int& iterations) const {
     const bool may_be_symmetric = summary == nullptr || summary->traits.is_hermitian;
-    const bool floats = null_space_.empty() && summary != nullptr && summary->traits.has_zero_row_sums;
+    const bool floats = shared_->null_space.empty() && summary != nullptr && summary->traits.has_zero_row_sums;
     const auto null_space =
-        floats ? NullSpace<scalar_type, device_type>::constants(b.layout(), operator_.context().pooled()) : null_space_;
+        floats ? NullSpace<scalar_type, device_type>::constants(b.layout(), matrix().context().pooled())
+               : shared_->null_space;
     if (summary != nullptr && may_be_symmetric && null_space.part_of(b) > rule.target()) return Reason::inconsistent;
 
-    const vector_type r = vector(own_, 0);
-    const vector_type candidate = vector(own_, 1);
+    const vector_type r = vector(shared_->own, 0);
+    const vector_type candidate = vector(shared_->own, 1);
     for (int fruitless_runs = 0; fruitless_runs < 4; current_residual = r) {
       if (iterations >= options_.max_iterations) return Reason::iteration_limit;
       const double reduction = (iterations == 0 ? 1 : 0.5) / verdict.excess();  // after a near miss, aim lower
@@ -189,10 +198,10 @@ class KrylovSolver {
                                      may_be_symmetric};
       scale(1 / verdict.norm, current_residual, r);
       fill(candidate, 0);
-      const Reason belief = static_cast<Method&>(*this).iterate(r, candidate, progress);
+      const Reason belief = static_cast<const Method&>(*this).iterate(r, candidate, progress);
       null_space.remove_from(candidate);
       axpby(1, x, static_cast<RealOf<scalar_type>>(verdict.norm), candidate);
-      residual(operator_, b, candidate, r);
+      residual(matrix(), b, candidate, r);
 
       const Verdict<scalar_type> next = rule.judge(r, candidate);
       const double ratio = next.relative_to(verdict);
@@ -209,12 +218,23 @@ class KrylovSolver {
     return Reason::stagnated;
   }
 
-  Op operator_;
-  Preconditioner preconditioner_;
+  /// Work vector k of a store, made on first use and then kept.
+  vector_type vector(MultiVector<scalar_type, device_type>& store, int k) const {
+    while (store.count() <= k)
+      store.push_back(vector_type::uninitialized(matrix().row_layout(), matrix().context().pooled()));
+    return store[k];
+  }
+
+  struct Shared {
+    Op A;
+    Preconditioner M;
+    NullSpace<scalar_type, device_type> null_space{};
+    MultiVector<scalar_type, device_type> own{};
+    MultiVector<scalar_type, device_type> work{};
+  };
+
+  std::shared_ptr<Shared> shared_;
   KrylovOptions options_;
-  NullSpace<scalar_type, device_type> null_space_;
-  MultiVector<scalar_type, device_type> own_;
-  MultiVector<scalar_type, device_type> work_;
 };
 
 }  // namespace spargo::detail

@@ -22,9 +22,18 @@ class HessenbergLeastSquares {
     rotations_.push_back({column[k] / length, below / length});
     column[k] = length;
     triangle_.push_back(std::move(column));
+    unrotated_ = rhs_[k];
     rhs_.push_back(0);
     rotate(rotations_[k], rhs_[k], rhs_[k + 1]);
     return true;
+  }
+
+  /// Undoes the latest `append`.
+  void remove_last() {
+    triangle_.pop_back();
+    rotations_.pop_back();
+    rhs_.pop_back();
+    rhs_.back() = unrotated_;
   }
 
   [[nodiscard]] int size() const { return static_cast<int>(triangle_.size()); }
@@ -54,6 +63,7 @@ class HessenbergLeastSquares {
   std::vector<std::vector<Value>> triangle_;
   std::vector<Rotation> rotations_;
   std::vector<Value> rhs_;
+  Value unrotated_ = 0;
 };
 
 }  // namespace spargo::detail

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <functional>
 #include <optional>
 #include <spargo/core/error.hpp>
@@ -17,6 +18,9 @@ struct KrylovOptions {
   int restart = 50;
   Monitor monitor{};
   bool never_worse = false;
+  int directions = 10;
+  double damping = 1;
+  std::optional<int> check_interval{};
   /// Asked whenever the host sees the residual, with the iteration and the residual over its target. True ends the
   /// solve as stagnated. Unlike a monitor, it lets a GPU run ahead, so it may not hear of every iteration.
   std::function<bool(int iteration, double excess)> gives_up{};
@@ -28,6 +32,10 @@ struct KrylovOptions {
     list("max-iterations", max_iterations, "The most iterations");
     list("restart", restart, "The most basis vectors of GMRES");
     list("never-worse", never_worse, "At the iteration limit too, keep the guess if its residual is the smaller");
+    list("directions", directions, "The most directions that flexible CG keeps");
+    list("damping", damping, "The factor of Richardson's steps");
+    list("check-interval", check_interval,
+         "The steps that the host enqueues before it looks at the residual; chosen from the rate of convergence");
   }
 
   template <ScalarType Scalar>
@@ -39,6 +47,9 @@ struct KrylovOptions {
     if (!(rtol.value_or(0) >= 0 && atol >= 0)) fail("rtol and atol must not be negative or NaN");
     if (max_iterations < 0) fail("max_iterations is {}, but must not be negative", max_iterations);
     if (restart < 1) fail("restart is {}, but must be at least 1", restart);
+    if (directions < 1) fail("directions is {}, but must be at least 1", directions);
+    if (!std::isfinite(damping) || damping == 0) fail("damping is {}, but must be finite and not 0", damping);
+    if (check_interval.value_or(1) < 1) fail("check_interval is {}, but must be at least 1", *check_interval);
   }
 };
 

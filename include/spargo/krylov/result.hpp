@@ -46,9 +46,9 @@ constexpr std::string_view advice(Reason reason) {
     case Reason::diverged: return "The preconditioner does not suit this matrix, or the matrix is singular.";
     case Reason::breakdown:
       return "A step divided by zero or met a NaN. Check the operator and preconditioner, or use GMRES.";
-    case Reason::indefinite_matrix: return "CG needs a definite matrix; use GMRES.";
-    case Reason::indefinite_preconditioner: return "CG needs a definite preconditioner; use another, or GMRES.";
-    case Reason::not_symmetric: return "CG needs a symmetric matrix; use BiCGStab or GMRES.";
+    case Reason::indefinite_matrix: return "The method needs a definite matrix; use MINRES or GMRES.";
+    case Reason::indefinite_preconditioner: return "The method needs a definite preconditioner; use another, or GMRES.";
+    case Reason::not_symmetric: return "The method needs a symmetric matrix; use BiCGStab or GMRES.";
     case Reason::inconsistent: return "The matrix is singular and b has a part in its null space; remove that part.";
   }
   return {};

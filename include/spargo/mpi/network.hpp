@@ -13,6 +13,7 @@
 #include <spargo/mpi/collective.hpp>
 #include <spargo/mpi/delivery.hpp>
 #include <spargo/mpi/exchange_table.hpp>
+#include <spargo/mpi/overlapped_sums.hpp>
 #include <spargo/mpi/verdict.hpp>
 #include <utility>
 #include <vector>
@@ -31,6 +32,7 @@ class MpiNetwork final : public Network, public std::enable_shared_from_this<Mpi
         control_(duplicate(ranks)),
         watch_(control_),
         collective_(comm_),
+        overlapped_(comm_),
         delivery_(comm_, options.longest_setup_message),
         exchanges_(comm_, watch_, options),
         options_(options),
@@ -42,6 +44,17 @@ class MpiNetwork final : public Network, public std::enable_shared_from_this<Mpi
 
   void sum(std::span<double> values) override { reduce(Collective::Kind::sum, values); }
   void max(std::span<double> values) override { reduce(Collective::Kind::max, values); }
+
+  std::function<void()> start_sum(std::span<double> values) override {
+    if (values.empty()) return [] {};
+    std::shared_ptr<OverlappedSums::Sum> sum;
+    watch_.step([&] { sum = overlapped_.start(values); });
+    return [this, sum, values] {
+      const Region region("spargo::mpi::reduce");
+      watch_.step([&] { watch_.wait_until([&] { return is_complete(sum->request); }); });
+      std::copy(sum->values.begin(), sum->values.end(), values.begin());
+    };
+  }
 
   std::vector<std::int64_t> gather_to_all(std::int64_t value) override {
     const Region region("spargo::mpi::gather");
@@ -139,6 +152,7 @@ class MpiNetwork final : public Network, public std::enable_shared_from_this<Mpi
     watch_.stop_all();
     watch_.clear([this] { return delivery_.drain(); });
     collective_.catch_up(control_);
+    overlapped_.catch_up(control_);
     exchanges_.catch_up(control_);
     return agree(control_, {error, depth_}, watch_.is_interrupted() ? Watch::never : watch_.steps());
   }
@@ -147,6 +161,7 @@ class MpiNetwork final : public Network, public std::enable_shared_from_this<Mpi
   Comm control_;
   Watch watch_;
   Collective collective_;
+  OverlappedSums overlapped_;
   Delivery delivery_;
   ExchangeTable exchanges_;
   Options options_;

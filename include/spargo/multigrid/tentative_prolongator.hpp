@@ -34,7 +34,7 @@ SPARGO_LAUNCHER Modes<DoubleOf<Scalar>, Device> interleave(const Context<Device>
   const Modes<DoubleOf<Scalar>, Device> modes{width, {context, "spargo::modes", std::int64_t{n} * width}};
   DoubleOf<Scalar>* to = modes.values.data();
   for (int first = 0; first < width; first += ColumnBatch<Scalar>::width) {
-    const ColumnBatch<Scalar> batch(vectors, first);
+    const ColumnBatch<Scalar> batch(vectors.data(), first);
     for_each(
         context, "spargo::modes::interleave", n,
         KOKKOS_LAMBDA(int i) {

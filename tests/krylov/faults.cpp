@@ -1,0 +1,241 @@
+#include <catch2/catch_test_macros.hpp>
+#include <catch2/matchers/catch_matchers_string.hpp>
+#include <cmath>
+#include <limits>
+#include <spargo/precond/jacobi.hpp>
+#include <support/awkward.hpp>
+#include <support/solving.hpp>
+#include <utility>
+#include <vector>
+
+#include "every_method.hpp"
+
+// The faults that users of sparse solvers report, in every Krylov method.
+
+using namespace spargo;
+using namespace test;
+using Catch::Matchers::ContainsSubstring;
+
+namespace {
+
+enum class Helper { none, jacobi, amg };
+
+struct Composed {
+  using V = Vector<double>;
+  KrylovMethod<double> method;
+  Helper helper;
+  KrylovOptions options{};
+
+  [[nodiscard]] ErasedPreconditioner<double> preconditioner(const CrsMatrix<double>& A) const {
+    if (helper == Helper::amg) return float_cycle(A);
+    if (helper == Helper::jacobi) return [jacobi = Jacobi(A)](const V& r, const V& z) { jacobi.apply(r, z); };
+    return [](const V& r, const V& z) { copy(r, z); };
+  }
+  SolveResult operator()(const CrsMatrix<double>& A, const V& b, const V& x) const {
+    return method.make(A, preconditioner(A), options)(b, x);
+  }
+};
+
+/// Every method with each helper. Richardson needs one.
+std::vector<Composed> compositions(const std::vector<Helper>& helpers) {
+  std::vector<Composed> all;
+  for (const KrylovMethod<double>& method : every_method<double>()) {
+    for (const Helper helper : helpers) {
+      if (method.family != Family::richardson || helper != Helper::none) all.push_back({method, helper});
+    }
+  }
+  return all;
+}
+
+std::string words_for(const Composed& solver) {
+  return fmt::format("{}, helper {}", solver.method.name, static_cast<int>(solver.helper));
+}
+
+std::vector<double> scaled_by(double factor, std::vector<double> x) {
+  for (double& value : x) value *= factor;
+  return x;
+}
+
+}  // namespace
+
+TEST_CASE("Every method measures success against b, and reports a tolerance out of reach", "[ranks]") {
+  for (Composed solver : compositions({Helper::jacobi})) {
+    INFO(words_for(solver));
+    const std::vector<double> ones(16, 1);
+    const auto far = solved(laplacian_1d(16), ones, solver, scaled_by(1e8, random_vector(16)));
+    CHECK(far.result.converged());
+    CHECK(relative_residual(laplacian_1d(16), ones, far.x) <= 1.01e-8);
+
+    solver.options.rtol = 1e-19;
+    const SolveResult result = solved(laplacian_2d(7), random_vector(49), solver).result;
+    INFO(result.message());
+    CHECK(result.reason == Reason::stagnated);
+    CHECK(result.relative_residual < 1e-14);
+  }
+}
+
+TEST_CASE("Every method sees past penalty rows and badly scaled rows", "[ranks]") {
+  for (const Composed& solver : compositions({Helper::jacobi})) {
+    INFO(words_for(solver));
+    HostMatrix<> A = laplacian_1d(20);
+    std::vector<double> b(20);
+    for (const int i : {0, 19}) A(i, i) += b[i] = 1e30;
+    const auto penalised = solved(A, b, solver);
+    CHECK(penalised.result.converged());
+    // Richardson leaves all of its residual in the smoothest mode, where the condition number magnifies it most.
+    CHECK(relative_error(penalised.x, std::vector<double>(20, 1)) <
+          (solver.method.family == Family::richardson ? 1e-5 : 1e-6));
+
+    A = laplacian_1d(20);
+    for (int i = 0; i < 20; i += 2) A.scale_row(i, 1e-10);
+    const auto [result, x] = solved(A, A * random_vector(20), solver);
+    INFO(result.message());
+    CHECK((result.converged() || (solver.method.needs_symmetry() && result.reason == Reason::not_symmetric)));
+    CHECK((!result.converged() || relative_error(x, random_vector(20)) < 1e-5));
+  }
+}
+
+TEST_CASE("No method has an absolute threshold", "[ranks]") {
+  const std::vector<double> b = random_vector(81);
+  for (const Composed& solver : compositions({Helper::none, Helper::amg})) {
+    INFO(words_for(solver));
+    const auto plain = solved(laplacian_2d(9), b, solver);
+    for (const auto& [of_a, of_b] : {std::pair{1.0, 1e-30}, {1e-100, 1e-100}, {1e100, 1e100}}) {
+      HostMatrix<> A = laplacian_2d(9);
+      A.scale(of_a);
+      const auto [result, x] = solved(A, scaled_by(of_b, b), solver);
+      INFO(result.message() << ' ' << of_a);
+      CHECK(result.converged());
+      CHECK(result.iterations == plain.result.iterations);
+      CHECK(relative_error(scaled_by(of_a / of_b, x), plain.x) < 1e-7);
+    }
+  }
+}
+
+TEST_CASE("Every method takes one step for a multiple of the identity, and refuses a NaN", "[ranks]") {
+  HostMatrix<> twice(30);
+  for (int i = 0; i < 30; ++i) twice(i, i) = 2;
+  for (const Composed& solver : compositions({Helper::none, Helper::jacobi})) {
+    INFO(words_for(solver));
+    const auto [result, x] = solved(twice, scaled_by(2, random_vector(30)), solver);
+    CHECK(result.converged());
+    CHECK(result.iterations == 1);
+    CHECK(relative_error(x, random_vector(30)) < 1e-14);
+    CHECK(solved(twice, std::vector<double>(30), solver).result.iterations == 0);
+    CHECK(solved(HostMatrix<>(0), {}, solver).result.converged());
+    std::vector<double> spoilt(30, 1);
+    spoilt[17] = std::numeric_limits<double>::quiet_NaN();
+    CHECK_THROWS_WITH(solved(twice, spoilt, solver), ContainsSubstring("row 17 of b"));
+  }
+}
+
+TEST_CASE("A method that does not suit the matrix stops early and names the cause", "[ranks]") {
+  HostMatrix<> indefinite = laplacian_2d(7);
+  for (int i = 0; i < 49; ++i) indefinite(i, i) -= 1.5;
+  for (const Composed& solver : compositions({Helper::jacobi})) {
+    INFO(words_for(solver));
+    const Family family = solver.method.family;
+    const SolveResult result = solved(indefinite, random_vector(49), solver).result;
+    CHECK(result.reason == (family == Family::cg           ? Reason::indefinite_matrix
+                            : family == Family::richardson ? Reason::diverged
+                                                           : Reason::converged));
+    CHECK(result.iterations < (family == Family::cg ? 10 : 100));
+    if (!solver.method.needs_symmetry()) continue;
+
+    const SolveResult skew = solved(convection_2d(12, 30), random_vector(144), solver).result;
+    CHECK((skew.reason == Reason::not_symmetric || (family == Family::minres && skew.converged())));
+    CHECK(skew.iterations < 200);
+    CHECK(skew.relative_residual <= 1);
+  }
+}
+
+TEST_CASE("Every method solves a singular system if it is consistent", "[ranks]") {
+  const HostMatrix<> A = floating(laplacian_1d(200));
+  for (const Composed& solver : compositions({Helper::amg})) {
+    INFO(words_for(solver));
+    CHECK(iterations_to_solve(A, solver) < 40);
+    CHECK(solved(A, std::vector<double>(200, 1), solver).result.reason == Reason::inconsistent);
+  }
+}
+
+TEST_CASE("Pipelined methods reach the accuracy of the plain ones, also through a float cycle", "[ranks]") {
+  for (const Helper helper : {Helper::jacobi, Helper::amg}) {
+    const HostMatrix<> A = helper == Helper::amg ? islands(40, 1e4) : laplacian_2d(20);
+    int plain = 0;
+    for (Composed solver : compositions({helper})) {
+      if (solver.method.family == Family::richardson) continue;
+      INFO(words_for(solver));
+      solver.options = {.rtol = 1e-14, .restart = 200};
+      const int iterations = iterations_to_solve(A, solver, 1.5e-14);  // the host adds up in another order
+      if (!solver.method.name.starts_with("pipelined")) plain = iterations;
+      CHECK(iterations <= plain + plain / 8 + 1);
+    }
+  }
+}
+
+TEST_CASE("Every method takes ranks without rows", "[ranks]") {
+  const HostMatrix<> A = laplacian_1d(6);
+  const Layout layout = Layout::from_local_size(world(), world().rank() == world().size() / 2 ? 6 : 0);
+  for (const Composed& solver : compositions({Helper::jacobi})) {
+    INFO(words_for(solver));
+    const Vector<double> x(layout);
+    CHECK(solver(on_device(A, layout, layout), on_device(A * random_vector(6), layout), x).converged());
+    CHECK(relative_error(whole(x), random_vector(6)) < 1e-6);
+  }
+}
+
+TEST_CASE("A preconditioner that fails on one rank, at any point, fails every method on all", "[ranks]") {
+  using V = Vector<double>;
+  const auto A = on_device(laplacian_2d(8));
+  const V b = on_device(random_vector(64), A.row_layout());
+  for (const KrylovMethod<double>& method : every_method<double>()) {
+    INFO(method.name);
+    int calls_left = 0;
+    const auto solve = method.make(A,
+                                   [&](const V& r, const V& z) {
+                                     if (--calls_left == 0 && world().rank() == world().size() - 1) fail("it blew up");
+                                     scale(0.25, r, z);
+                                   },
+                                   {});
+    for (const int call : {1, 2, 3, 4}) {
+      calls_left = call;
+      CHECK_THROWS_WITH(solve(b, V(b.layout())), ContainsSubstring("it blew up"));
+    }
+    calls_left = 0;
+    CHECK(solve(b, V(b.layout())).converged());
+  }
+}
+
+TEST_CASE("Overlapped sums nest, and a failure among them reaches all ranks", "[ranks]") {
+  const Communicator ranks = world();
+  // The last rank fails before it has started the outer sum, the inner one or the blocking one, or not at all.
+  for (const int failing_point : {0, 1, 2, 3, -1}) {
+    const auto pass = [&](int point) {
+      if (point == failing_point && ranks.rank() == ranks.size() - 1) fail("failed at point {}", point);
+    };
+    std::vector<double> outer = {1, 2, 3};
+    std::vector<double> inner(5000, 1);
+    const auto nested = [&] {
+      pass(0);
+      ranks.sum_each_during(std::span(outer), [&] {
+        pass(1);
+        ranks.sum_each_during(std::span(inner), [&] {
+          pass(2);
+          CHECK(ranks.sum(2) == 2 * ranks.size());
+        });
+        try {
+          ranks.collectively([&] { pass(3); });
+        } catch (const Error& error) {  // the outer sum outlives a failure that is handled within its work
+          CHECK_THAT(error.what(), ContainsSubstring("point 3"));
+        }
+      });
+    };
+    if (failing_point >= 0 && failing_point < 3) {
+      CHECK_THROWS_WITH(ranks.collectively(nested), ContainsSubstring(fmt::format("point {}", failing_point)));
+    } else {
+      ranks.collectively(nested);
+      CHECK(outer == scaled_by(ranks.size(), {1, 2, 3}));
+      CHECK(inner == std::vector<double>(5000, ranks.size()));
+    }
+  }
+}
