@@ -165,10 +165,13 @@ SPARGO_LAUNCHER Graph<Device> node_graph(const Pattern<Device, Index, Offset>& p
       pattern.context.pooled(), rows / block_size,
       KOKKOS_LAMBDA(int i) { return static_cast<std::int64_t>(offset[(i + 1) * block_size] - offset[i * block_size]); },
       KOKKOS_LAMBDA(int i, NodeSet& set) {
+        int first_column = -block_size;  // of the block before, whose other entries need no division
         for (Offset k = offset[i * block_size], end = offset[(i + 1) * block_size]; k < end; ++k) {
           const auto j = static_cast<int>(column[k]);
+          if (j >= rows || (j >= first_column && j < first_column + block_size)) continue;
           const int node = block_size == 1 ? j : j / block_size;
-          if (j < rows && node != i) set.add(node);
+          first_column = node * block_size;
+          if (node != i) set.add(node);
         }
       });
 }

@@ -72,16 +72,21 @@ class NodeSchedule {
 
   template <class Body>
   void run(const char* label, Direction direction, const Body& body) const {
-    const bool is_forward = direction == Direction::forward;
+    for_each_run(label, direction, [=](const Team<Device>& team, int first, int last) {
+      for (int step = 0; step < last - first; ++step) {
+        const int i = direction == Direction::forward ? first + step : last - 1 - step;
+        body(team, i, i + 1);
+      }
+    });
+  }
+
+  /// Calls `body(team, first, last)` on whole runs, whose nodes it must take in order.
+  template <class Body>
+  void for_each_run(const char* label, Direction direction, const Body& body) const {
     for (std::size_t step = 0; step < levels_.size(); ++step) {
-      const std::vector<Run>& runs = levels_[is_forward ? step : levels_.size() - 1 - step];
+      const std::vector<Run>& runs = levels_[direction == Direction::forward ? step : levels_.size() - 1 - step];
       for_each_team(context_, label, work_.shape(static_cast<int>(runs.size())),
-                    [=, run = runs.data()](const Team<Device>& team, int index) {
-                      const auto [first, last] = run[index];
-                      const int stride = is_forward ? 1 : -1;
-                      for (int i = is_forward ? first : last - 1, left = last - first; left > 0; --left, i += stride)
-                        body(team, i, i + 1);
-                    });
+                    [=, run = runs.data()](const Team<Device>& team, int k) { body(team, run[k].first, run[k].last); });
     }
   }
 

@@ -58,18 +58,6 @@ struct SplitArrays {
     const int edge = side.lists[i].find(j);
     return edge < 0 ? nullptr : block_row(side.blocks, block_size, edge, r);
   }
-
-  KOKKOS_FORCEINLINE_FUNCTION void clear_row(int i, int r) const {
-    clear(lower.blocks, lower.lists[i].start, lower.lists[i].size, r);
-    clear(upper.blocks, upper.lists[i].start, upper.lists[i].size, r);
-    clear(diagonal, i, 1, r);
-  }
-
-  KOKKOS_FORCEINLINE_FUNCTION void clear(Scalar* blocks, int first, int count, int r) const {
-    for (int k = first; k < first + count; ++k) {
-      for (int c = 0; c < block_size; ++c) block_row(blocks, block_size, k, r)[c] = 0;
-    }
-  }
 };
 
 template <ScalarType Scalar, DeviceType Device>
@@ -119,12 +107,14 @@ SPARGO_LAUNCHER Smallest<int> load_split(const Matrix& A, const SplitMatrix<Scal
   const SplitArrays<Scalar> to = split.arrays();
   const Renumbering to_new = split.ordering.to_new();
   const int owned = A.local_rows();
+  fill(split.context, split.lower, Scalar(0));
+  fill(split.context, split.diagonal, Scalar(0));
+  fill(split.context, split.upper, Scalar(0));
   return for_each_row<Smallest<int>>(
       A, "spargo::split::load", KOKKOS_LAMBDA(int i, const RowOf<Matrix>& row) {
         const int size = to.block_size;
         const int node = to_new(size == 1 ? i : i / size);
         const int r = size == 1 ? 0 : i % size;
-        to.clear_row(node, r);
         double norm = 0;
         double ghost_norm = 0;
         Scalar* target = nullptr;
@@ -146,7 +136,7 @@ SPARGO_LAUNCHER Smallest<int> load_split(const Matrix& A, const SplitMatrix<Scal
         const double added =
             boost.of_itself * magnitude(own[r]) + boost.of_row * (norm > 0 ? norm : 1) + boost.of_ghosts * ghost_norm;
         if (added > 0) own[r] += phase(own[r]) * static_cast<Real>(added);
-        for (int c = 0; c < size; ++c) own[c] *= static_cast<Real>(boost.factor);
+        for (int c = 0; c < size && boost.factor != 1; ++c) own[c] *= static_cast<Real>(boost.factor);
         return Kokkos::isfinite(norm) ? Smallest<int>{} : Smallest<int>{i};
       });
 }

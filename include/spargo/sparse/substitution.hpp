@@ -31,28 +31,38 @@ struct TriangularSystem {
   }
 };
 
-/// One node on a CPU. `source` and `x` may be the same.
+/// A run of nodes on a CPU. `source` and `x` may be the same.
 template <int Block, Direction Way, class Scalar>
-struct SubstituteNode {
+struct SubstituteRun {
+  static constexpr int stride = Way == Direction::forward ? 1 : -1;
+  static constexpr int ahead = 2048 * stride;
   TriangularSystem<Scalar> system;
 
   template <class Team>
-  KOKKOS_FORCEINLINE_FUNCTION void operator()(const Team& /*team*/, int i, int /*last*/) const {
-    constexpr int ahead = Way == Direction::forward ? 2048 : -2048;
+  void operator()(const Team& /*team*/, int first, int last) const {
     const int size = Block > 0 ? Block : system.block_size;
-    Scalar sum[Block > 0 ? Block : largest_split_block];
-    for (int r = 0; r < size; ++r) sum[r] = system.right_hand_side(size, i, r);
-    const NodeList row = system.triangle.lists[i];
-    prefetch<ahead>(row.nodes);
-    for (int step = 0; step < row.size; ++step) {
-      const int k = Way == Direction::forward ? step : row.size - 1 - step;  // the newest result comes last
-      const Scalar* block = block_row(system.triangle.blocks, size, row.start + k);
-      for (int byte = 0; byte < size * size * int{sizeof(Scalar)}; byte += 64)
-        prefetch<ahead>(block + byte / sizeof(Scalar));
-      for (int r = 0; r < size; ++r) sum[r] -= row_times(block + r * size, size, system.x + row.nodes[k] * size);
+    Scalar sum[Block > 0 ? Block : largest_split_block] = {};
+    for (int i = stride > 0 ? first : last - 1, previous = -1; i >= first && i < last; previous = i, i += stride) {
+      const Scalar newest = sum[0];
+      for (int r = 0; r < size; ++r) sum[r] = system.right_hand_side(size, i, r);
+      const NodeList row = system.triangle.lists[i];
+      const Scalar* blocks = block_row(system.triangle.blocks, size, row.start);
+      prefetch<ahead>(row.nodes);
+      prefetch<ahead>(blocks);
+      // The nearest neighbour comes last. If it is the row before, reading it back would be most of a short row's time.
+      const int nearest = stride > 0 ? row.size - 1 : 0;
+      const bool follows = Block == 1 && row.size > 0 && row.nodes[nearest] == previous;
+      for (int left = row.size - (follows ? 1 : 0), k = row.size - 1 - nearest; left > 0; --left, k += stride)
+        subtract(block_row(blocks, size, k), size, system.x + row.nodes[k] * size, sum);
+      if (follows) sum[0] -= blocks[nearest] * newest;
+      for (int r = 0; r < size; ++r) system.x[i * size + r] = sum[r];
+      for (int r = 0; r < size && system.result != nullptr; ++r) system.result[system.to_old(i) * size + r] = sum[r];
     }
-    for (int r = 0; r < size; ++r) system.x[i * size + r] = sum[r];
-    for (int r = 0; r < size && system.result != nullptr; ++r) system.result[system.to_old(i) * size + r] = sum[r];
+  }
+
+  static KOKKOS_FORCEINLINE_FUNCTION void subtract(const Scalar* block, int size, const Scalar* x, Scalar* sum) {
+    for (int e = 0; e < size * size && Block != 1; e += 64 / sizeof(Scalar)) prefetch<ahead>(block + e);
+    for (int r = 0; r < size; ++r) sum[r] -= row_times(block + r * size, size, x);
   }
 };
 
@@ -202,7 +212,7 @@ class Substitution {
       }
     } else {
       with_split_block(factors.block_size, [&](auto block) {
-        schedule.run(label, Way, SubstituteNode<decltype(block)::value, Way, Scalar>{system});
+        schedule.for_each_run(label, Way, SubstituteRun<decltype(block)::value, Way, Scalar>{system});
       });
     }
   }
