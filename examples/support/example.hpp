@@ -61,6 +61,7 @@ class Run {
       const spargo::NonlinearStep& step = result.steps.back();
       say("step {:2}: residual {:.2e}, length {:.2g}, {} linear iterations", result.iterations, step.residual_norm,
           step.length, step.linear_iterations);
+      if (!result.cause.empty()) say("         {}", result.cause);
     };
   }
 

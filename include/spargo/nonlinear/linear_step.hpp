@@ -55,7 +55,7 @@ class LinearStep {
     if (can_lag && solver_ && !policy.wants_refresh(f.communicator())) linear = attempt(J, f, s, rtol, false, result);
     if (!linear || !linear->converged()) linear = attempt(J, f, s, rtol, true, result);
     if (!linear) return std::nullopt;
-    if (!linear->converged()) policy.force_refresh();
+    if (!linear->converged()) solver_.reset();  // what an update keeps, such as aggregates, may be at fault too
     const bool is_progress = linear->relative_residual < 1;
     result.cause = is_progress ? "" : linear->message();
     return is_progress ? std::optional(linear->relative_residual) : std::nullopt;
@@ -71,66 +71,8 @@ class LinearStep {
     solver.options().max_iterations = 1;
   };
 
-  /// Solvers throw for a singular matrix or a NaN, which a nonlinear iteration may meet through no fault of the user.
-  std::optional<SolveResult> attempt(const Op& J, const V& f, const V& s, double rtol, bool refreshes,
-                                     NonlinearResult& result) {
-    try {
-      return f.communicator().collectively([&] {
-        refreshes ? set_up(J, result.cost) : lag(J);
-        return iterate(f, s, rtol, refreshes, result.cost);
-      });
-    } catch (const Error& error) {
-      result.cause = error.what();
-      solver_.reset();
-      return std::nullopt;
-    }
-  }
-
-  void set_up(const Op& J, NonlinearCost& cost) {
-    const Region region("spargo::newton::set_up");
-    double seconds = 0;
-    {
-      const TimedScope timed(J.context(), seconds);
-      if constexpr (requires { solver_->update(J); } && has_no_stale_parts) {
-        if (solver_) solver_->update(J);
-      } else {
-        solver_.reset();
-      }
-      if (!solver_) make(J);
-    }
-    policy.record_setup(seconds);
-    cost += {.setups = 1, .setup_seconds = seconds};
-  }
-
-  void make(const Op& J) {
-    solver_.emplace(make_solver(source_, J));
-    if constexpr (is_iterative) most_iterations_ = solver_->options().max_iterations;
-  }
-
-  void lag([[maybe_unused]] const Op& J) {
-    if constexpr (can_lag) solver_->update_operator(J);
-  }
-
-  SolveResult iterate(const V& f, const V& s, double rtol, bool is_fresh, NonlinearCost& cost) {
-    if constexpr (is_iterative) {
-      const auto patience = static_cast<int>(std::min<double>(most_iterations_, 100 + 10.0 * fresh_iterations_));
-      solver_->options().rtol = rtol;
-      solver_->options().max_iterations = is_fresh ? most_iterations_ : patience;
-    }
-    fill(s, 0);
-    double seconds = 0;
-    const SolveResult linear = [&] {
-      const TimedScope timed(s.context(), seconds);
-      return solver_->solve(f, s);
-    }();
-    if (is_fresh) fresh_iterations_ = linear.iterations;
-    policy.record_solve(linear.iterations, -std::log10(rtol), seconds);
-    cost += {.linear_iterations = linear.iterations, .linear_seconds = seconds};
-    return linear;
-  }
-
   /// An update does not reach a preconditioner that has none, such as a lambda; a function can make that anew.
-  static constexpr bool has_no_stale_parts = !std::invocable<Source&, const Op&> || !requires(Solver & solver) {
+  static constexpr bool updates_all_parts = !std::invocable<Source&, const Op&> || !requires(Solver & solver) {
     solver.preconditioner();
   }
   || requires(Solver& solver, const Op& J) { solver.preconditioner().update(J); }
@@ -138,9 +80,65 @@ class LinearStep {
     { solver.preconditioner() } -> std::same_as<Identity&>;
   };
 
+  /// Solvers throw for a singular matrix or a NaN, which a nonlinear iteration may meet through no fault of the user.
+  std::optional<SolveResult> attempt(const Op& J, const V& f, const V& s, double rtol, bool refreshes,
+                                     NonlinearResult& result) {
+    SolveResult linear;
+    double setup = 0;
+    double solving = 0;
+    try {
+      f.communicator().collectively([&] {
+        setup = seconds_of(J.context(), [&] { refreshes ? set_up(J) : lag(J); });
+        solving = seconds_of(J.context(), [&] { linear = iterate(f, s, rtol, refreshes); });
+      });
+    } catch (const Error& error) {
+      result.cause = error.what();
+      solver_.reset();
+      return std::nullopt;
+    }
+    if (refreshes) {
+      setup += linear.setup_seconds;  // of a solver that sets up when it first solves
+      solving -= linear.setup_seconds;
+      fresh_iterations_ = linear.iterations;
+      policy.record_setup(setup);
+    }
+    policy.record_solve(linear.iterations, -std::log10(rtol), solving);
+    result.cost += {.setups = refreshes ? 1 : 0,
+                    .linear_iterations = linear.iterations,
+                    .setup_seconds = setup,
+                    .linear_seconds = solving};
+    return linear;
+  }
+
+  void set_up(const Op& J) {
+    const Region region("spargo::newton::set_up");
+    if constexpr (requires { solver_->update(J); } && updates_all_parts) {
+      if (solver_) return static_cast<void>(solver_->update(J));
+    }
+    solver_.reset();  // before its successor takes memory
+    solver_.emplace(make_solver(source_, J));
+  }
+
+  void lag([[maybe_unused]] const Op& J) {
+    if constexpr (can_lag) solver_->update_operator(J);
+  }
+
+  /// An old preconditioner is given up long before the solver's own limit.
+  SolveResult iterate(const V& f, const V& s, [[maybe_unused]] double rtol, [[maybe_unused]] bool is_fresh) {
+    if constexpr (is_iterative) {
+      auto& options = solver_->options();
+      if (!own_limit_) own_limit_ = options.max_iterations;
+      const auto patience = static_cast<int>(std::min<double>(*own_limit_, 100 + 10.0 * fresh_iterations_));
+      options.rtol = rtol;
+      options.max_iterations = is_fresh ? *own_limit_ : patience;
+    }
+    fill(s, 0);
+    return solver_->solve(f, s);
+  }
+
   Source source_;
   std::optional<Solver> solver_;
-  int most_iterations_ = 0;
+  std::optional<int> own_limit_;
   int fresh_iterations_ = 0;
 };
 

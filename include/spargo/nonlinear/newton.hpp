@@ -98,6 +98,7 @@ class Newton {
   static constexpr double sufficient_decrease = 1e-4;
   static constexpr double shortest_step = 1e-10;
   static constexpr double most_pseudo_growth = 10;  ///< of the residual, in one pseudo-time step
+  static constexpr double most_pseudo_change = 4;   ///< of the pseudo-time step itself
 
   NonlinearResult iterate(const vector_type& x) {
     Progress progress("Newton", options_);
@@ -116,7 +117,7 @@ class Newton {
       const bool has_stalled = linear_residual && !(step.residual_norm < before / 2);
       if (has_stalled && is_at_rounding_level(x, result)) return progress.end(NonlinearReason::rounding_level);
       if (options_.pseudo_time_step) {
-        step = adapt_pseudo_time(step, before);
+        step = adapt_pseudo_time(step, before, linear_residual.value_or(1) <= std::max(forcing, 0.5));
       } else {
         step = backtrack(x, step, *linear_residual, result);
         if (step.length == 0) return progress.end(NonlinearReason::no_descent);
@@ -142,10 +143,12 @@ class Newton {
 
   JacobianOf<Problem> jacobian(const vector_type& x, NonlinearCost& cost) {
     const Region region("spargo::newton::jacobian");
-    const detail::TimedScope timed(x.context(), cost.jacobian_seconds);
+    std::optional<JacobianOf<Problem>> J;
+    cost.jacobian_seconds += detail::seconds_of(x.context(), [&] {
+      J.emplace(options_.pseudo_time_step ? mass_.shifted_jacobian(problem_, x, shift_) : problem_.jacobian(x));
+    });
     ++cost.jacobians;
-    if (options_.pseudo_time_step) return mass_.shifted_jacobian(problem_, x, shift_);
-    return problem_.jacobian(x);
+    return *J;
   }
 
   NonlinearStep try_step(const vector_type& x, double length, NonlinearResult& result) {
@@ -169,13 +172,13 @@ class Newton {
 
   /// Switched evolution relaxation: the pseudo-time step grows as the residual falls, and a little more. A step that
   /// has failed is dropped for a shorter one.
-  NonlinearStep adapt_pseudo_time(const NonlinearStep& step, double before) {
+  NonlinearStep adapt_pseudo_time(const NonlinearStep& step, double before, bool is_solved) {
     const double ratio = step.residual_norm / before;
-    if (step.length > 0 && ratio < most_pseudo_growth) {
-      shift_ *= ratio / 1.1;
+    if (is_solved && ratio < most_pseudo_growth) {
+      shift_ *= std::max(ratio / 1.1, 1 / most_pseudo_change);
       return step;
     }
-    shift_ *= 4;
+    shift_ *= most_pseudo_change;
     force_refresh();
     return {before, 0};
   }

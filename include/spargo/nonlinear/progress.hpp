@@ -1,7 +1,7 @@
 #pragma once
 
+#include <Kokkos_Core.hpp>
 #include <algorithm>
-#include <chrono>
 #include <cmath>
 #include <spargo/dense/vector.hpp>
 #include <spargo/krylov/options.hpp>
@@ -81,25 +81,14 @@ void make_like(const V& x, V& first, More&... more) {
   ((more = V::uninitialized(x.layout(), context)), ...);
 }
 
-/// Adds the time that its scope takes, kernels included, to a total.
-template <class Device>
-class TimedScope {
- public:
-  TimedScope(const Context<Device>& context, double& total) : context_(context), total_(total) {
-    context_.fence();
-    start_ = std::chrono::steady_clock::now();
-  }
-  TimedScope(const TimedScope&) = delete;
-  TimedScope& operator=(const TimedScope&) = delete;
-  ~TimedScope() {
-    context_.fence();
-    total_ += std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
-  }
-
- private:
-  const Context<Device>& context_;
-  double& total_;
-  std::chrono::steady_clock::time_point start_;
-};
+/// The seconds that `work()` takes, its kernels included.
+template <class Device, class Work>
+double seconds_of(const Context<Device>& context, const Work& work) {
+  context.fence();
+  const Kokkos::Timer timer;
+  work();
+  context.fence();
+  return timer.seconds();
+}
 
 }  // namespace spargo::detail
