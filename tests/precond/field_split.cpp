@@ -170,4 +170,6 @@ TEST_CASE("A field split refuses fields that do not hold each row once", "[ranks
   CHECK_THROWS_WITH(FieldSplit(on_device(constrained_chain(12, true), layout, layout),
                                {.variant = FieldSplitVariant::schur, .block_size = 3, .components = {0, 1, 0}}),
                     ContainsSubstring("zero diagonal in global row 2"));
+  CHECK_THROWS_WITH(FieldSplit(on_device(constrained_chain(12, true))),  // multiplicative, with A11 = 0
+                    ContainsSubstring("field 1") && ContainsSubstring("global row 2"));
 }

@@ -147,8 +147,10 @@ TEST_CASE("Schwarz refuses bad input on every rank", "[ranks]") {
   CHECK_THROWS_WITH(Schwarz(A, {.partition = partition.slice(0, 1)}), ContainsSubstring("1 entries for"));
 
   Schwarz M(A, {.subdomains = 100, .local = [](const CrsMatrix<double>& B) { return Jacobi(B); }});
-  host(11, 11) = 0;
-  CHECK_THROWS_WITH(M.update(on_device(host)), ContainsSubstring("zero diagonal"));
+  Schwarz grouped(A, {.ranks_per_subdomain = 2, .local = [](const CrsMatrix<double>& B) { return Jacobi(B); }});
+  host(10, 10) = 0;
+  CHECK_THROWS_WITH(grouped.update(on_device(host)), ContainsSubstring("zero diagonal in global row 10."));
+  CHECK_THROWS_WITH(M.update(on_device(host)), ContainsSubstring("zero diagonal in global row 10."));
   host(0, 5) = 1;
   CHECK_THROWS_WITH(M.update(on_device(host)), ContainsSubstring("pattern of the matrix has changed"));
 }

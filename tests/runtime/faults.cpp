@@ -147,6 +147,62 @@ TEST_CASE("A singular system is solved if it is consistent, and reported if not"
   CHECK(relative_error(x, constant(200, 0)) < 1e3);
 }
 
+TEST_CASE("A missing or zero diagonal is solved, with exact factors or without", "[ranks]") {
+  HostMatrix<> A(2);
+  A(0, 1) = A(1, 0) = 1;
+  if (GENERATE(true, false)) A(0, 0) = 1;
+  const SolveOptions<double> options{.memory_limit = GENERATE(1e9, 0.0)};
+  const auto [result, x] = solved(A, A * random_vector(2),
+                                  [&](const auto& M, const auto& b, const auto& y) { return solve(M, b, y, options); });
+  CHECK(result.converged());
+  CHECK(relative_error(x, random_vector(2)) < 1e-12);
+}
+
+TEST_CASE("The fallbacks do not depend on the scale either", "[ranks]") {
+  const Chosen solver{Method::automatic, GENERATE(Preconditioning::automatic, Preconditioning::ilu)};
+  const HostMatrix<> indefinite = shifted(laplacian_2d(8), -0.5);
+  const auto plain = solved(indefinite, random_vector(64), solver);
+  for (const double factor : {0x1p-330, 0x1p330}) {
+    HostMatrix<> A = indefinite;
+    A.scale(factor);
+    const auto [result, x] = solved(A, times(factor, random_vector(64)), solver);
+    CHECK(result.converged());
+    CHECK(result.iterations == plain.result.iterations);
+    CHECK(relative_error(x, plain.x) < 1e-7);
+  }
+}
+
+TEST_CASE("An empty row, or a repeated one, does not stop a consistent system", "[ranks]") {
+  HostMatrix<> A = shifted(laplacian_2d(8), -0.5);
+  A.rows[5].clear();
+  A.rows[40] = A.rows[20];
+  CHECK(iterations_to_solve(A, Chosen{Method::automatic, Preconditioning::automatic}) < 5);
+}
+
+TEST_CASE("Nothing to coarsen is solved without a factorisation", "[ranks]") {
+  for (const HostMatrix<>& A :
+       {shifted(HostMatrix<>(5000), 1), with_identity_rows(laplacian_2d(20), [](int i) { return i % 2 == 0; })}) {
+    const auto [result, x] = solved(A, random_vector(A.size()), Chosen{Method::automatic, Preconditioning::automatic});
+    CHECK(relative_residual(A, random_vector(A.size()), x) <= 1.01e-8);
+    CHECK_THAT(result.description, !ContainsSubstring("LU"));
+  }
+}
+
+TEST_CASE("An update is never stale, and a changed pattern is an error", "[ranks]") {
+  const Preconditioning kind = GENERATE(Preconditioning::automatic, Preconditioning::ilu, Preconditioning::direct);
+  HostMatrix<> A = laplacian_2d(16);
+  const Solver solver(on_device(A), {.preconditioner = kind});
+  const auto solve_again = [&](const auto& /*A*/, const auto& b, const auto& x) { return solver.solve(b, x); };
+  const auto before = solved(A, random_vector(256), solve_again);
+  A.scale(1000);
+  solver.update(on_device(A));
+  const auto after = solved(A, random_vector(256), solve_again);
+  CHECK(after.result.iterations == before.result.iterations);
+  CHECK(relative_error(times(1000, after.x), before.x) < 1e-7);
+  A(3, 200) = 1;
+  CHECK_THROWS_WITH(solver.update(on_device(A)), ContainsSubstring("pattern of the matrix has changed"));
+}
+
 TEST_CASE("A NaN or an infinity is refused with its row", "[ranks]") {
   const Chosen solver = any_solver();
   for (const double bad : {std::numeric_limits<double>::quiet_NaN(), std::numeric_limits<double>::infinity()}) {

@@ -144,9 +144,12 @@ class SplitSystem {
     if (approximation_) schur_matrix_ = approximation_->compute(A, block(0, 0), block(0, 1));
     for (int field = 0; field < count(); ++field) {
       try {
-        set_up(field, field == 1 && schur_matrix_ ? *schur_matrix_ : block(field, field));
+        A.communicator().collectively(
+            [&] { set_up(field, field == 1 && schur_matrix_ ? *schur_matrix_ : block(field, field)); });
       } catch (const Error& error) {
-        fail("FieldSplit, in field {}, whose solver numbers the rows anew: {}", field, error.what());
+        const IndexSet<Device>& set = fields_[field].set;
+        fail_from_inner(error, fmt::format("FieldSplit, field {}", field), set.layout(),
+                        [&](int i) { return set.whole().first() + element(A.context(), set.rows(), i); });
       }
     }
   }

@@ -1,12 +1,14 @@
 #pragma once
 
 #include <Kokkos_Core.hpp>
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <memory>
 #include <optional>
 #include <spargo/precond/factory.hpp>
 #include <spargo/precond/ilu.hpp>
+#include <spargo/precond/inner_errors.hpp>
 #include <spargo/precond/subdomain_split.hpp>
 #include <spargo/precond/subdomain_transfer.hpp>
 #include <string>
@@ -74,7 +76,7 @@ class Schwarz {
     A.communicator().collectively([&] {
       s.guard.require_same(A.pattern(), "Schwarz");
       const Matrix blocks = blocks_of(A);
-      solve_locally(A, [&] { s.local.update(blocks); });
+      set_up_local_solver(blocks, [&] { s.local.update(blocks); });
     });
   }
 
@@ -131,7 +133,7 @@ class Schwarz {
                                            detail::RankGroups(A.communicator(), options.ranks_per_subdomain)});
     if (!A.communicator().is_serial() || options.subdomains > 1) plan_transfer(A, nodes);
     const Matrix blocks = blocks_of(A);
-    solve_locally(A, [&] {
+    set_up_local_solver(blocks, [&] {
       state_->local = options.local ? options.local.make(blocks) : AnyPreconditioner<Matrix>(Ilu(blocks));
     });
   }
@@ -153,15 +155,14 @@ class Schwarz {
 
   [[nodiscard]] Matrix blocks_of(const Matrix& A) const { return state_->transfer ? state_->transfer->blocks(A) : A; }
 
-  /// The local solver names rows of its own matrix, so its errors are told where that is.
   template <class Work>
-  void solve_locally(const Matrix& A, const Work& work) const {
+  void set_up_local_solver(const Matrix& blocks, const Work& work) const {
     try {
       state_->groups.run(work);
     } catch (const Error& error) {
-      if (!state_->transfer) throw;
-      fail("Schwarz, in the subdomains of the {} rows from global row {}, which the local solver numbers anew: {}",
-           A.local_rows(), A.row_layout().first(), error.what());
+      const auto& transfer = state_->transfer;
+      detail::fail_from_inner(error, "Schwarz", blocks.row_layout(),
+                              [&](int i) { return transfer ? transfer->global_row(i) : GlobalIndex{i}; });
     }
   }
 

@@ -75,6 +75,11 @@ class SubdomainTransfer {
     return blocks_;
   }
 
+  /// The row of A that row i of the subdomains is a copy of. Not collective.
+  [[nodiscard]] GlobalIndex global_row(int i) const {
+    return plan_.overlap.host_map().global(element(context(), plan_.rows, i));
+  }
+
   /// r on the subdomains.
   [[nodiscard]] V distribute(const V& r) const {
     if (mode_ == Mode::in_place) return as_local(r);

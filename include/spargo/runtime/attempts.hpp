@@ -37,6 +37,7 @@ class Attempts {
  public:
   Attempts(Choice<Matrix>& choice, const V& b, const V& x)
       : choice_(choice), b_(b), x_(x), may_factor_(choice.options.preconditioner == Preconditioning::automatic) {
+    choice.options.check();
     require_layout(b.layout(), choice.A.row_layout(), "b");
     require_layout(x.layout(), choice.A.row_layout(), "x");
     note(diagnosis(choice.summary.traits));
@@ -44,7 +45,7 @@ class Attempts {
 
   SolveResult run() {
     if (!repeat_last_choice() && !follow_plan()) settle_for_slow();
-    if (result_.solver.empty()) fail("solve: no method could be set up. {}", description_);
+    if (result_.solver.empty()) fail("{}", first_error_);  // the user chose a preconditioner that cannot be made
     if (!result_.converged()) result_.remedy = remedy();
     if (const auto* amg = choice_.current ? choice_.current->preconditioner.template target<Amg<Matrix>>() : nullptr)
       description_ += to_string(amg->levels());
@@ -84,13 +85,13 @@ class Attempts {
 
   /// Nothing was fast, so the least slow gets the time that it needs.
   void settle_for_slow() {
-    if (factor_if_faster(least_slow_ ? least_slow_->seconds : forever) || is_at_floor_ || !least_slow_) return;
+    if (is_at_floor_ || factor_if_faster(least_slow_ ? least_slow_->seconds : forever) || !least_slow_) return;
     if (set_up(least_slow_->attempt)) {
       choice_.current->is_last_hope = true;
       if (iterate()) return;
       choice_.current->is_last_hope = false;
     }
-    factor_if_faster(forever);
+    if (!is_at_floor_) factor_if_faster(forever);
   }
 
   bool factor_if_faster(double seconds) {
@@ -121,19 +122,22 @@ class Attempts {
   }
 
   bool set_up(Attempt attempt) {
+    if (attempt.tool == broken_tool_) return false;
     spent_ += choice_.costs.products(40);
-    return succeeds([&] { choice_.set_up(attempt); });
+    if (succeeds([&] { choice_.set_up(attempt); })) return true;
+    broken_tool_ = attempt.tool;
+    return false;
   }
 
-  /// An error is one more failed attempt, unless the user asked for that preconditioner and none has run.
+  /// An error is one more failed attempt.
   template <class SetUp>
   bool succeeds(const SetUp& work) {
     try {
       work();
       return true;
     } catch (const Error& error) {
-      if (choice_.options.preconditioner != Preconditioning::automatic && result_.solver.empty()) throw;
-      note(error.what());
+      if (first_error_.empty()) first_error_ = error.what();
+      note(fmt::format("Not set up: {}.", error.what()));
       choice_.current.reset();
       has_failed_ = true;
       return false;
@@ -224,6 +228,8 @@ class Attempts {
   Forecast forecast_;
   std::string verdict_;  ///< why the latest attempt was stopped
   std::optional<Postponed> least_slow_;
+  std::optional<Tool> broken_tool_;
+  std::string first_error_;
   bool may_factor_;
   bool favours_factors_ = false;
   bool have_factors_failed_ = false;

@@ -20,8 +20,9 @@ enum class Tool : std::uint8_t {
   amg,
   plain_amg,      ///< by plain aggregation, whose coarse levels are as stable as the fine one
   schur_split,    ///< with multigrid on both fields
-  cholesky,       ///< IC(0), like the next three in overlapping subdomains
-  ilu,            ///< ILU(0), after a matching if the diagonal has a zero
+  cholesky,       ///< IC(0), like the next four in overlapping subdomains
+  ilu,            ///< ILU(0) in the given order, which suits saddle points whose constraints come last
+  matched_ilu,    ///< ILU(0) after a matching
   threshold_ilu,  ///< after a matching
   rich_ilu,       ///< the same with more fill
   direct
@@ -49,7 +50,9 @@ struct Attempt {
 
   /// Roughly the time of an iteration, in products with the matrix.
   [[nodiscard]] double products() const {
-    const double preconditioner = tool <= Tool::jacobi ? 0.3 : tool == Tool::ilu || tool == Tool::cholesky ? 1.5 : 3.5;
+    const double preconditioner = tool <= Tool::jacobi                                  ? 0.3
+                                  : tool >= Tool::cholesky && tool <= Tool::matched_ilu ? 1.5
+                                                                                        : 3.5;
     const double step = 1.7 + preconditioner;
     return method == Method::cg ? step : method == Method::bicgstab ? 2 * step : step + 2;
   }
@@ -80,10 +83,10 @@ inline std::vector<Tool> tools_for(const MatrixTraits& traits, bool can_split) {
   if (is_dominant(traits)) return {jacobi, ilu};
   if (may_be_definite(traits)) return {amg, cholesky, threshold_ilu, rich_ilu, jacobi};
   std::vector<Tool> tools = {amg, ilu, plain_amg, threshold_ilu, rich_ilu, jacobi};
-  if (traits.zero_diagonal_row) tools = {ilu, threshold_ilu, rich_ilu, none};
+  if (traits.zero_diagonal_row) tools = {matched_ilu, ilu, threshold_ilu, rich_ilu, none};
   if (can_split && (traits.zero_diagonal_row || !traits.has_one_sign)) {
-    const auto place = traits.is_hermitian ? tools.begin() : std::ranges::find(tools, threshold_ilu);
-    tools.insert(place, schur_split);
+    const bool looks_like_saddle_point = traits.zero_diagonal_row || traits.is_hermitian;
+    tools.insert(looks_like_saddle_point ? tools.begin() : std::ranges::find(tools, threshold_ilu), schur_split);
   }
   return tools;
 }
@@ -95,7 +98,7 @@ inline std::vector<Tool> tools_of_kind(const MatrixTraits& traits, Preconditioni
       return traits.is_hermitian || method != Method::automatic ? std::vector{amg} : std::vector{amg, plain_amg};
     case Preconditioning::jacobi: return {jacobi};
     case Preconditioning::chebyshev: return {chebyshev};
-    case Preconditioning::ilu: return {may_be_definite(traits) ? cholesky : ilu, threshold_ilu, rich_ilu};
+    case Preconditioning::ilu: return {may_be_definite(traits) ? cholesky : ilu, matched_ilu, threshold_ilu, rich_ilu};
     case Preconditioning::direct: return {direct};
     default: return {none};
   }
@@ -111,6 +114,7 @@ inline std::vector<Method> methods_for(const MatrixTraits& traits, Tool tool) {
     case Tool::schur_split:
     case Tool::direct: return {Method::fgmres};
     case Tool::ilu:
+    case Tool::matched_ilu:
     case Tool::threshold_ilu:
     case Tool::rich_ilu: return {Method::gmres, Method::bicgstab};
     default: return {fast, Method::gmres};

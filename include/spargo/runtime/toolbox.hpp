@@ -47,9 +47,11 @@ struct Toolbox {
       case Tool::schur_split: return schur_split();
       case Tool::cholesky:
         return in_subdomains(SchwarzVariant::additive, [](const Matrix& B) { return IncompleteCholesky(B); });
-      case Tool::ilu: return incomplete_factors({}, summary.traits.zero_diagonal_row.has_value());
-      case Tool::threshold_ilu: return incomplete_factors({.drop_tolerance = 1e-2, .most_fill = 20}, true);
-      case Tool::rich_ilu: return incomplete_factors({.drop_tolerance = 1e-4, .most_fill = 80}, true);
+      case Tool::ilu: return incomplete_factors({.shift = !summary.traits.zero_diagonal_row}, false);
+      case Tool::matched_ilu: return incomplete_factors({.shift = true}, true);
+      case Tool::threshold_ilu:
+        return incomplete_factors({.drop_tolerance = 1e-2, .most_fill = 20, .shift = true}, true);
+      case Tool::rich_ilu: return incomplete_factors({.drop_tolerance = 1e-4, .most_fill = 80, .shift = true}, true);
       default: return Identity();
     }
   }
@@ -81,8 +83,7 @@ struct Toolbox {
   }
 
   /// The matching is that of each subdomain, whose overlap holds the partners of the rows at its edge.
-  [[nodiscard]] Any incomplete_factors(IluOptions ilu, bool is_matched) const {
-    ilu.shift = true;
+  [[nodiscard]] Any incomplete_factors(const IluOptions& ilu, bool is_matched) const {
     return in_subdomains(SchwarzVariant::restricted, [=](const Matrix& B) -> Any {
       if (!is_matched) return Ilu(B, ilu);
       const Rescaling<Matrix> matched = match_diagonal(B, {.diagonal_weight = 4, .allow_singular = true});
