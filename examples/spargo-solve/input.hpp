@@ -15,6 +15,7 @@ struct Input {
   std::optional<spargo::MatrixFile> file;
   std::optional<spargo::gallery::Problem<>> problem;  ///< if there is no file
   std::optional<spargo::MatrixFile> rhs;
+  std::string comments;  ///< at the head of the matrix file, if a page will show them; on rank 0
 
   [[nodiscard]] bool is_complex() const { return (file && file->is_complex()) || (rhs && rhs->is_complex()); }
 };

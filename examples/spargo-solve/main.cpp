@@ -8,9 +8,11 @@
 #include <cstdlib>
 #include <cstring>
 #include <exception>
+#include <spargo/io/output_file.hpp>
 #include <spargo/mpi/mpi.hpp>
 #include <string>
 
+#include "page.hpp"
 #include "run.hpp"
 
 namespace program {
@@ -31,22 +33,36 @@ void print(const spargo::Communicator& ranks, const std::string& text) {
   });
 }
 
+void write_file(const std::string& name, const std::string& text) {
+  spargo::detail::OutputFile file(name);
+  file.write(text);
+  file.commit();
+}
+
 ExitStatus follow(const Settings& settings, const spargo::Communicator& ranks) {
-  if (!settings.help.empty()) {
-    print(ranks, settings.help);
-    return ExitStatus::success;
-  }
+  print(ranks, settings.help);  // before Kokkos, which ends the program if its device is missing
   choose_thread_defaults(ranks.size());
   const Kokkos::ScopeGuard kokkos;
-  Report report;
+  if (!settings.help.empty()) {
+    print(ranks, solver_help());
+    return ExitStatus::success;
+  }
+  check(settings);
+  Findings findings;
   const ExitStatus status = ranks.collectively([&] {
     Progress progress(ranks.rank() == 0, settings.monitor);
     progress.stage(settings.problem.empty() ? "reading" : "building the problem");
     Input input = load_input(settings, ranks);
-    return input.is_complex() ? run<Kokkos::complex<double>>(input, settings, progress, report)
-                              : run<double>(input, settings, progress, report);
+    return input.is_complex() ? run<Kokkos::complex<double>>(input, settings, progress, findings)
+                              : run<double>(input, settings, progress, findings);
   });
-  print(ranks, settings.json ? report.json() : report.table());
+  ranks.collectively([&] {
+    if (ranks.rank() != 0) return;
+    if (!settings.stacks.empty()) write_file(settings.stacks, folded_stacks(findings.profile));
+    if (!settings.page.empty()) write_file(settings.page, html_page(findings));
+  });
+  const Report report = full_report(findings, settings);
+  print(ranks, settings.json ? report.json() + '\n' : report.table());
   return status;
 }
 
@@ -61,7 +77,7 @@ int main(int argc, char** argv) {
   const spargo::Communicator ranks;
 #endif
   try {
-    return static_cast<int>(program::follow(program::parse_command_line(argc, argv), ranks));
+    return static_cast<int>(program::follow(program::parse_command_line(argc, argv, ranks), ranks));
   } catch (const std::exception& error) {
     if (ranks.rank() == 0) fmt::print(stderr, "spargo-solve: {}\n", error.what());
     return static_cast<int>(program::ExitStatus::bad_input);

@@ -2,6 +2,6 @@
 
 namespace program {
 
-template ExitStatus run<double>(Input&, const Settings&, Progress&, Report&);
+template ExitStatus run<double>(Input&, const Settings&, Progress&, Findings&);
 
 }  // namespace program

@@ -40,20 +40,29 @@ void Report::add_text(std::string_view name, std::string_view value) {
   facts_.push_back({std::string(name), json_string(value), std::string(value)});
 }
 
+void Report::add_list(std::string_view name, const std::vector<Report>& rows, std::string_view words) {
+  std::vector<std::string> objects(rows.size());
+  std::ranges::transform(rows, objects.begin(), &Report::json);
+  facts_.push_back({std::string(name), fmt::format("[{}]", fmt::join(objects, ", ")), std::string(words)});
+}
+
+std::string Report::Fact::label() const {
+  std::string text = name;
+  std::ranges::replace(text, '_', ' ');
+  return text;
+}
+
 std::string Report::json() const {
   std::vector<std::string> members;
   members.reserve(facts_.size());
   for (const Fact& fact : facts_) members.push_back(json_string(fact.name) + ": " + fact.json);
-  return fmt::format("{{{}}}\n", fmt::join(members, ", "));
+  return fmt::format("{{{}}}", fmt::join(members, ", "));
 }
 
 std::string Report::table() const {
   std::string text;
   for (const Fact& fact : facts_) {
-    std::string label = fact.name;
-    std::replace(label.begin(), label.end(), '_', ' ');
-    const bool is_paragraph = fact.words.find('\n') != std::string::npos;
-    text += is_paragraph ? '\n' + fact.words : fmt::format("{:<24}{}", label, fact.words);
+    text += fact.is_paragraph() ? '\n' + fact.words : fmt::format("{:<24}{}", fact.label(), fact.words);
     if (!text.ends_with('\n')) text += '\n';
   }
   return text;

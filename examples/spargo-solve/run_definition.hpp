@@ -1,16 +1,16 @@
 #pragma once
 
-#include <algorithm>
-#include <chrono>
 #include <cstdint>
+#include <optional>
 #include <spargo/io/write.hpp>
-#include <spargo/runtime/solve.hpp>
-#include <spargo/sparse/repartition.hpp>
+#include <spargo/runtime/profile.hpp>
 #include <spargo/sparse/row_summary.hpp>
-#include <vector>
+#include <utility>
 
+#include "compare.hpp"
 #include "run.hpp"
-#include "system.hpp"
+#include "sparsity.hpp"
+#include "timed_solve.hpp"
 
 namespace program {
 
@@ -34,99 +34,63 @@ SPARGO_LAUNCHER void describe(const spargo::CrsMatrix<Scalar>& A, Report& report
   report.add_number("off_diagonal_ratio", traits.dominance);
 }
 
+/// Solves as often as the settings ask, and returns the fastest. The first round is the one that is recorded.
 template <class Scalar>
-spargo::SolveResult solve(const System<Scalar>& system, const spargo::Vector<Scalar>& x, const Settings& settings,
-                          Progress& progress) {
-  spargo::SolveOptions<Scalar> options;
-  options.rtol = settings.rtol;
-  options.max_iterations = settings.max_iterations.value_or(options.max_iterations);
-  options.monitor = [&](int iteration, double residual) { progress.iteration(iteration, residual); };
-  options.method = settings.method;
-  options.preconditioner = settings.preconditioner;
-  options.block_size = system.block_size;
-  options.coordinates = system.coordinates;
-  return spargo::solve(system.A, system.b, x, options);
-}
+Outcome fastest_round(const System<Scalar>& system, const spargo::Vector<Scalar>& x, Request request,
+                      const Settings& settings, Progress& progress, Findings& findings) {
+  std::optional<Outcome> fastest;
+  for (int round = 0; round < settings.repeat; ++round) {
+    const bool keeps_history = round == 0 && !settings.page.empty();
+    request.monitor = [&](int iteration, double residual) {
+      progress.iteration(iteration, residual);
+      if (keeps_history) findings.history.push_back({iteration, residual});
+    };
+    if (!keeps_history && !x.communicator().any(progress.shows_iterations())) request.monitor = {};
 
-#ifdef SPARGO_HAS_METIS
-/// Moving the system there, and x back, counts as set-up.
-template <class Scalar>
-spargo::SolveResult solve_repartitioned(const System<Scalar>& system, const spargo::Vector<Scalar>& x,
-                                        const Settings& settings, Progress& progress) {
-  const auto start = std::chrono::steady_clock::now();
-  const spargo::Repartition partition(system.A, system.block_size);
-  const auto forward = [&](const spargo::Vector<Scalar>& old) {
-    spargo::Vector<Scalar> moved(partition.layout(), system.A.context());
-    partition.forward(old, moved);
-    return moved;
-  };
-  System<Scalar> moved{partition.forward(system.A), forward(system.b), system.block_size};
-  if (system.coordinates.size() > 0) {
-    moved.coordinates = converted<double>(forward(converted<Scalar>(system.coordinates)));
+    progress.stage("setting up");
+    std::optional<spargo::Profile> profile;
+    if (round == 0 && settings.needs_profile()) profile.emplace();
+    Outcome outcome = timed_solve(system, x, request);
+    if (profile) findings.profile = profile->report(x.communicator());
+    if (!fastest || outcome.seconds() < fastest->seconds()) fastest = std::move(outcome);
   }
-  const spargo::Vector<Scalar> moved_x = forward(x);
-  spargo::SolveResult result = solve(moved, moved_x, settings, progress);
-  partition.backward(moved_x, x);
-  system.A.context().fence();
-  result.setup_seconds =
-      std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count() - result.solve_seconds;
-  return result;
-}
-#endif
-
-/// From a zero guess. The times are those of the slowest rank.
-template <class Scalar>
-spargo::SolveResult solve_once(const System<Scalar>& system, const spargo::Vector<Scalar>& x, const Settings& settings,
-                               Progress& progress) {
-  progress.stage("setting up");
-  spargo::fill(x, Scalar(0));
-  auto* solver = &solve<Scalar>;
-#ifdef SPARGO_HAS_METIS
-  if (settings.repartition) solver = &solve_repartitioned<Scalar>;
-#endif
-  spargo::SolveResult result = solver(system, x, settings, progress);
-  const double total = x.communicator().max(result.setup_seconds + result.solve_seconds);
-  result.solve_seconds = x.communicator().max(result.solve_seconds);
-  result.setup_seconds = total - result.solve_seconds;
-  return result;
-}
-
-inline void describe(const spargo::SolveResult& result, const Settings& settings, Report& report) {
-  report.add_text("solver", result.solver);
-  report.add_flag("converged", result.converged());
-  if (settings.json || !result.converged()) report.add_text("reason", to_string(result.reason));
-  if (!result.converged()) report.add_text("advice", advice(result.reason));
-  report.add_count("iterations", result.iterations);
-  report.add_number("relative_residual", result.relative_residual);
-  report.add_number("setup_seconds", result.setup_seconds);
-  report.add_number("solve_seconds", result.solve_seconds);
-  if (settings.view) report.add_text("description", result.description);
+  return *fastest;
 }
 
 template <spargo::ScalarType Scalar>
-ExitStatus run(Input& input, const Settings& settings, Progress& progress, Report& report) {
+ExitStatus run(Input& input, const Settings& settings, Progress& progress, Findings& findings) {
+  Report& report = findings.report;
+  findings.title = input.file ? settings.matrix : fmt::format("{} {}", settings.problem, settings.size);
+  findings.comments = input.comments;
   if (settings.info && input.file) report.add_text("format", input.file->format());
   const System<Scalar> system = make_system<Scalar>(input, settings);
   const spargo::CrsMatrix<Scalar>& A = system.A;
+  findings.machine = fmt::format("{} rank{}, {}", A.communicator().size(), A.communicator().is_serial() ? "" : "s",
+                                 A.context().space().name());
   report.add_count("rows", A.rows());
   if (settings.info) report.add_count("columns", A.columns());
   report.add_count("nonzeros", A.entries());
+  if (!settings.page.empty()) findings.sparsity = sparsity_of(A);
   if (settings.info) {
     describe(A, report);
     return ExitStatus::success;
   }
 
+  spargo::require_square(A, "spargo-solve");
   const spargo::Vector<Scalar> x(A.row_layout(), A.context());
-  const auto seconds = [](const spargo::SolveResult& result) { return result.setup_seconds + result.solve_seconds; };
-  std::vector<spargo::SolveResult> results;
-  results.reserve(settings.repeat);
-  for (int round = 0; round < settings.repeat; ++round) results.push_back(solve_once(system, x, settings, progress));
-  const spargo::SolveResult& fastest = *std::ranges::min_element(results, {}, seconds);
-  describe(fastest, settings, report);
+  Request request{settings.solver, settings.repartition};
+  if (settings.compare) {
+    const auto solve_by = [&](const Request& candidate) { return timed_solve(system, x, candidate); };
+    const Problem problem{spargo::summarize(A).traits, A.rows(), system.block_size, A.communicator()};
+    findings.ranking = compare(problem, request, solve_by, settings.compare_seconds, progress);
+    if (findings.ranking.front().has_converged) request.options = findings.ranking.front().options;
+  }
+  findings.options = to_string(request.options);
+  findings.outcome = fastest_round(system, x, request, settings, progress, findings);
 
   progress.stage("");  // x may go to the terminal
   if (!settings.output.empty()) spargo::write_vector(settings.output, x);
-  return fastest.converged() ? ExitStatus::success : ExitStatus::not_converged;
+  return findings.outcome->result.converged() ? ExitStatus::success : ExitStatus::not_converged;
 }
 
 }  // namespace program

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <optional>
+#include <spargo/core/communicator.hpp>
 #include <spargo/io/options.hpp>
-#include <spargo/runtime/plan.hpp>
+#include <spargo/runtime/option_list.hpp>
 #include <string>
+#include <vector>
 
 namespace program {
 
@@ -17,21 +19,33 @@ struct Settings {
   spargo::ReadOptions reading;
   std::optional<int> block_size;
 
-  std::optional<double> rtol;
-  std::optional<int> max_iterations;
-  spargo::Method method = spargo::Method::automatic;
-  spargo::Preconditioning preconditioner = spargo::Preconditioning::automatic;
+  spargo::OptionList solver;  ///< all options that are not the program's own
   bool repartition = false;
   int repeat = 1;
+  bool compare = false;
+  double compare_seconds = 60;
 
   bool info = false;
   bool json = false;
   bool view = false;
   bool monitor = false;
-  std::string help;  ///< if not empty, all there is to do is to print it
+  bool profile = false;
+  std::string stacks;
+  std::string page;
+
+  std::string help;                      ///< if not empty, all there is to do is to print the help
+  std::vector<std::string> own_options;  ///< the names of the program's options
+
+  [[nodiscard]] bool needs_profile() const { return profile || !stacks.empty() || !page.empty(); }
 };
 
-/// Throws a `spargo::Error` for a wrong command line.
-Settings parse_command_line(int argc, char** argv);
+/// Throws a `spargo::Error` for a wrong command line. Collective.
+Settings parse_command_line(int argc, char** argv, const spargo::Communicator& ranks);
+
+/// The rest of the help. Needs Kokkos.
+std::string solver_help();
+
+/// Throws for what can be known to be wrong before any matrix is read. Needs Kokkos.
+void check(const Settings& settings);
 
 }  // namespace program

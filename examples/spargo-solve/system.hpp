@@ -71,7 +71,7 @@ System<Scalar> system_of(const spargo::MatrixFile& file, const Settings& setting
 /// Takes the input over, so that its memory is free again during the solve. Collective.
 template <class Scalar>
 System<Scalar> make_system(Input& input, const Settings& settings) {
-  const auto [file, problem, rhs] = std::exchange(input, {});
+  const auto [file, problem, rhs, comments] = std::exchange(input, {});
   System<Scalar> system = file ? system_of<Scalar>(*file, settings) : system_of<Scalar>(*problem, settings);
   if (rhs) system.b = rhs->template vector<Scalar>(system.A.row_layout(), 0, system.A.context());
   return system;

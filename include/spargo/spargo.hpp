@@ -3,6 +3,7 @@
 // All of Spargo.
 
 #include <spargo/autodiff/element_assembler.hpp>
+#include <spargo/autodiff/hexahedron.hpp>
 #include <spargo/autodiff/stencil.hpp>
 #include <spargo/dense/ghosted_vector.hpp>
 #include <spargo/dense/multi_vector.hpp>
@@ -41,7 +42,7 @@
 #include <spargo/precond/line_solver.hpp>
 #include <spargo/precond/schwarz.hpp>
 #include <spargo/runtime/profile.hpp>
-#include <spargo/runtime/registry.hpp>
+#include <spargo/runtime/methods.hpp>
 #include <spargo/runtime/solve.hpp>
 #include <spargo/sparse/block_matrix.hpp>
 #include <spargo/sparse/connectivity.hpp>

@@ -44,6 +44,12 @@ printf '%%%%MatrixMarket matrix coordinate real general\n1 1 1\n1 1 nan\n' >nan.
 # PETSc binary: the 1 by 1 matrix 2, and the vector 8.
 printf '\0\x12\x7b\x50\0\0\0\1\0\0\0\1\0\0\0\1\0\0\0\1\0\0\0\0\x40\0\0\0\0\0\0\0' >system
 printf '\0\x12\x7b\x4e\0\0\0\1\x40\x20\0\0\0\0\0\0' >>system
+printf '\xef\xbb\xbf# saved on Windows\r\npc = chebyshev\r\npc.degree = 2\r\n' >run.options
+
+# Every method that --help lists under a heading.
+methods() { "$program" --help | awk "/^[A-Z]/ { is_in = /^$1/ } is_in && /^  [a-z]/ { print \$1 }"; }
+mapfile -t solvers < <(methods Solvers)
+mapfile -t preconditioners < <(methods Preconditioners)
 
 check_on_any_ranks() {
   exits 0 a.mtx --output x.mtx --rtol 1e-11 --repeat 2 --json --view
@@ -61,6 +67,29 @@ check_on_any_ranks() {
   exits 0 --problem elasticity --size 4
   holds out 'converged +yes'
 
+  exits 0 a.mtx --solver fgmres --pc schwarz --pc.overlap 2 --pc.local ilu --pc.local.fill 1 --view --rhs b.mtx \
+    --output x.mtx --rtol 1e-11
+  holds out '^  .*Schwarz: overlap 2'
+  holds out '^    ILU\(1\)'
+  solution_is i
+  SPARGO_OPTIONS='--solver gmres --pc none' exits 0 --options run.options a.mtx --pc.degree=5
+  holds out 'solver +GMRES with Chebyshev\(5\)'
+
+  exits 0 --problem poisson --size 8 --profile --stacks stacks --report page.html
+  holds out 'calls +ms.*event'
+  holds stacks '^total;.*spargo::krylov::solve;.* [0-9]+$'
+  for part in 'class=sparsity' '<polyline' 'level 1: [0-9]+ rows' 'class=flame'; do holds page.html "$part"; done
+  exits 0 a.mtx --info --report page.html
+  holds page.html 'd="M0 0.5h2M0 1.5h3M1 2.5h3.*M38 39.5h2"'
+
+  exits 0 a.mtx --compare --rtol 1e-11 --rhs b.mtx --output x.mtx --json
+  is_one_object
+  solution_is i
+  holds out '"comparison": \[\{"options": ("[^"]+"), "converged": true.*"fastest": \1\}'
+  holds out '"--solver cg --pc ic --rtol 1e-11", "converged": true'
+  read -ra fastest < <(sed -E 's/.*"fastest": "(.*)".*/\1/' out)
+  exits 0 a.mtx "${fastest[@]}"
+
   exits 1 a.mtx --pc none --max-iterations 2 --json
   holds out '"converged": false, "reason": "iteration limit".*"iterations": 2,'
   exits 2 comma.mtx --json
@@ -74,6 +103,37 @@ for choice in cg:CG gmres:GMRES fgmres:GMRES bicgstab:BiCGStab; do
   holds out "solver .*${choice#*:}.*Jacobi"
   solution_is i
 done
+((${#solvers[@]} >= 10 && ${#preconditioners[@]} >= 10)) || fail "--help lists too few methods"
+for solver in "${solvers[@]}"; do
+  exits 0 a.mtx --rhs complex.mtx --output x.mtx --rtol 1e-10 --solver "$solver"
+  solution_is i '-2 * i'
+done
+for pc in "${preconditioners[@]}" "${solvers[@]}"; do
+  exits 0 a.mtx --rhs b.mtx --output x.mtx --rtol 1e-10 --solver fgmres --pc "$pc" --block-size 2
+  solution_is i
+done
+exits 0 a.mtx --solver fgmres --block-size 2 --view --pc field-split --pc.field1 cg --pc.field1.pc amg \
+  --pc.field1.pc.bottom direct
+holds out 'level 0: 20 rows, sparse LU'
+exits 0 --problem poisson --size 8 --pc amg --pc.smoother chebyshev --pc.smoother.pc ic --view
+holds out 'Chebyshev\(3\) on .*(IC|Cholesky)'
+
+# A named multigrid gets the block size and the rigid-body modes, as the automatic one does.
+iterations() { exits 0 "$@" && grep '^iterations' out; }
+[[ $(iterations --problem elasticity --size 6) == $(iterations --problem elasticity --size 6 --solver cg --pc amg) ]] ||
+  fail "the composed solver differs from the automatic one"
+
+exits 1 --problem poisson --size 8 --compare --compare-seconds 1e-9 --max-iterations 1
+holds out 'no time was left'
+
+# Names and comments from the input stay text on the page.
+name='<img src=x onerror="a">&{0}.mtx'
+sed '1a % </pre><script>alert(1)</script>' a.mtx >"$name"
+exits 0 "$name" --report page.html
+holds page.html '<h1>&#60;img src=x onerror=&#34;a&#34;&#62;&#38;\{0\}.mtx</h1>'
+holds page.html '&#60;/pre&#62;&#60;script&#62;alert\(1\)'
+! grep -qE '<(script|img|link)|https?:|url\(' page.html || fail "the page holds markup from the input, or a link"
+
 exits 0 a.mtx --pc chebyshev --monitor
 holds out Chebyshev
 holds err '^iteration 1: relative residual'
@@ -105,6 +165,11 @@ refuses 'whole blocks of 3' a.mtx --block-size 3
 refuses 'no such folder' a.mtx --output absent/x.mtx
 refuses 'sor' a.mtx --pc sor
 refuses 'rtol' a.mtx --rtol nan
+refuses 'less than 1' a.mtx --rtol 1e8
+refuses 'Did you mean --json' --jsno a.mtx
+refuses 'Did you mean --pc.local.fill' absent.mtx --pc schwarz --pc.local ilu --pc.fill 1
+refuses 'restart is an option of .*gmres' a.mtx --solver cg --restart 5
+refuses 'it is the input' a.mtx --report a.mtx
 refuses 'requires --size' --problem poisson
 
 if [[ -n $launcher ]]; then

@@ -29,7 +29,7 @@ TEST_CASE("an option file means the same however it was saved", "[options]") {
   const std::string text = GENERATE_COPY(as<std::string>(), "--pc ilu --pc.fill -1 --list 0,1",
                                          "\xef\xbb\xbf--pc ilu\r\n--pc.fill=-1\r\n\r\n--list 0, 1\r\n",
                                          "pc = ilu  # a comment\n\n\tpc.fill\t-1\n% another\n; a third\nlist=0,1",
-                                         "pc: ilu\rpc.fill =-1\rlist= \"0,1\"\r",
+                                         "PC: ilu\rpc.fill =-1\rlist= \"0,1\"\r",
                                          "--pc jacobi --pc 'ilu' \\\n  --pc.fill\xc2\xa0-1 \\\n  --list 0,1\n",
                                          as_utf16(wide, false), as_utf16(wide, true));
   const test::Scratch scratch;

@@ -53,7 +53,7 @@ struct ProbeOptions {
 /// CG, Jacobi, and a user's preconditioner without `update`, which leaves its options in `seen`.
 spargo::Registry<Registered> small_registry(ProbeOptions* seen = nullptr) {
   spargo::Registry<Registered> registry;
-  registry.add_krylov<spargo::Cg>("cg", "Conjugate gradients", {"restart"});
+  registry.add_krylov<spargo::Cg>("cg", "Conjugate gradients");
   registry.add("jacobi", "The diagonal", [](const Registered& A) { return spargo::Jacobi(A); });
   registry.add<ProbeOptions>("probe", "Of the user", [seen](const Registered& /*A*/, const ProbeOptions& options) {
     *seen = options;

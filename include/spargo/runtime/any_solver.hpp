@@ -1,5 +1,6 @@
 #pragma once
 
+#include <concepts>
 #include <spargo/dense/multi_vector.hpp>
 #include <spargo/krylov/options.hpp>
 #include <spargo/krylov/result.hpp>
@@ -22,22 +23,35 @@ struct SystemHints {
 template <class Matrix>
 using HintsFor = SystemHints<typename Matrix::scalar_type, typename Matrix::device_type>;
 
-/// A solver that was composed at run time. It is a preconditioner too, with `apply`, `update`, `name` and `describe`.
-/// Copies share it.
+/// A preconditioner that also has `update(A)` and `solve(b, x)`.
+template <class S, class Matrix>
+concept SolverFor = PreconditionerFor<S, typename Matrix::vector_type> &&
+    requires(S& solver, const Matrix& A, const typename Matrix::vector_type& x) {
+  solver.update(A);
+  { solver.solve(x, x) } -> std::same_as<SolveResult>;
+};
+
+/// Any solver for a `Matrix`, without its type. It has `apply`, `update`, `name` and `describe` too. Copies share it.
 template <CrsMatrixType Matrix>
 class AnySolver : public AnyPreconditioner<Matrix> {
  public:
   using vector_type = typename Matrix::vector_type;
-  /// Calls `solve` on what its first argument holds.
-  using Solve = SolveResult (*)(const AnyPreconditioner<Matrix>&, const vector_type&, const vector_type&);
 
-  AnySolver(AnyPreconditioner<Matrix> held, Solve call) : AnyPreconditioner<Matrix>(std::move(held)), solve_(call) {}
+  template <class S>
+  requires(!std::same_as<S, AnySolver> && SolverFor<S, Matrix>)
+      AnySolver(S solver)  // NOLINT(google-explicit-constructor)
+      : AnyPreconditioner<Matrix>(std::move(solver)), solve_(&solve_as<S>) {}
 
   /// Solves A x = b, starting from the x that is given. Collective.
   SolveResult solve(const vector_type& b, const vector_type& x) const { return solve_(*this, b, x); }
 
  private:
-  Solve solve_;
+  template <class S>
+  static SolveResult solve_as(const AnySolver& any, const vector_type& b, const vector_type& x) {
+    return any.template target<S>()->solve(b, x);
+  }
+
+  SolveResult (*solve_)(const AnySolver&, const vector_type&, const vector_type&);
 };
 
 }  // namespace spargo

@@ -12,6 +12,7 @@
 #include <functional>
 #include <limits>
 #include <optional>
+#include <spargo/runtime/option_text.hpp>
 #include <string>
 #include <string_view>
 #include <system_error>
@@ -25,11 +26,6 @@ namespace spargo::detail {
 
 /// The value that leaves a choice to the method.
 inline constexpr std::string_view automatic_word = "auto";
-
-inline std::string lower_case(std::string text) {
-  for (char& letter : text) letter = letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
-  return text;
-}
 
 /// How a type is written: `form()` in words, `parse(text)`, which gives nothing for a wrong text, and `show(value)`.
 template <class T>

@@ -26,42 +26,40 @@ using FactoryFor = PreconditionerFactory<typename Matrix::scalar_type, typename 
 
 namespace detail {
 
-/// A method with options of its own, which `list` sets and the two functions read.
+/// A method with options of its own, which `list` sets and the functions read.
 template <class Matrix>
 struct Draft {
   FieldList<FactoryFor<Matrix>> list;
   std::function<void()> check;
   std::function<AnyPreconditioner<Matrix>(const Matrix&, const HintsFor<Matrix>&)> make;
+  std::function<AnySolver<Matrix>(const Matrix&, const HintsFor<Matrix>&)> make_solver;  ///< if it is one
 };
 
 template <class Matrix>
 struct RegisteredMethod {
   std::string name;
   std::string summary;
+  bool is_solver = false;
   std::function<Draft<Matrix>()> draft;
-  typename AnySolver<Matrix>::Solve solve = nullptr;  ///< null for a mere preconditioner
 };
 
-/// Turns a list of options into a function that sets up the solver, and finds every mistake on the way.
+/// Turns a list of options into a draft of the solver, and finds every mistake on the way.
 template <class Matrix>
 class OptionReader {
   using Method = RegisteredMethod<Matrix>;
   using Hints = HintsFor<Matrix>;
-  using Maker = std::function<AnyPreconditioner<Matrix>(const Matrix&)>;
 
  public:
   OptionReader(const std::vector<Method>& methods, const OptionList& options) : methods_(methods), options_(options) {}
 
-  /// `other_names` are only suggested.
-  std::function<AnySolver<Matrix>(const Matrix&)> read(const Hints& hints,
-                                                       const std::vector<std::string>& other_names) {
-    const Method& solver = outermost();
-    const Maker make = read_method(solver, "", hints, 1);
+  /// The outermost solver. `other_names` are only suggested.
+  Draft<Matrix> read(const Hints& hints, const std::vector<std::string>& other_names) {
+    Draft<Matrix> solver = read_method(outermost(), "", hints, 1);
     for (const Option& option : options_) {
       if (std::ranges::count(offered_, option.name) == 0) reject(option, other_names);
     }
     for (const auto& check : checks_) check();
-    return [make, solve = solver.solve](const Matrix& A) { return AnySolver<Matrix>(make(A), solve); };
+    return solver;
   }
 
  private:
@@ -79,7 +77,7 @@ class OptionReader {
     if (found != methods_.end()) return &*found;
     std::vector<std::string> names = {std::string(automatic_word)};
     for (const Method& method : methods_) {
-      if (method.solve != nullptr || option->name != "solver") names.push_back(method.name);
+      if (method.is_solver || option->name != "solver") names.push_back(method.name);
     }
     if (option->value.empty()) fail("{}--{} needs one of {}", option->origin, option->name, fmt::join(names, ", "));
     fail("{}--{}: there is no method {}. Did you mean {}? The choices are {}", option->origin, option->name,
@@ -89,18 +87,18 @@ class OptionReader {
   const Method& outermost() {
     const Option* option = ask_for("solver");
     if (const Method* method = chosen_by(option)) {
-      if (method->solve != nullptr) return *method;
+      if (method->is_solver) return *method;
       fail("{}--solver: {} is a preconditioner. Write --pc {}", option->origin, method->name, method->name);
     }
-    const auto first = std::ranges::find_if(methods_, [](const Method& method) { return method.solve != nullptr; });
+    const auto first = std::ranges::find_if(methods_, &Method::is_solver);
     if (first == methods_.end()) fail("the registry holds no solver");
     return *first;
   }
 
   // NOLINTNEXTLINE(misc-no-recursion)
-  Maker read_method(const Method& method, const std::string& prefix, const Hints& hints, int depth) {
+  Draft<Matrix> read_method(const Method& method, const std::string& prefix, const Hints& hints, int depth) {
     if (depth > deepest_nesting) fail("the options nest more than {} methods in one another", deepest_nesting);
-    const Draft<Matrix> draft = method.draft();
+    Draft<Matrix> draft = method.draft();
     for (const OptionField& field : draft.list.fields) {
       if (field.name == "block-size" && hints.block_size != 1) field.set(fmt::to_string(hints.block_size));
       const Option* option = ask_for(prefix + field.name);
@@ -116,8 +114,9 @@ class OptionReader {
         const std::string name = prefix + part.name + (part.is_numbered ? fmt::to_string(number) : "");
         const Method* inner = chosen_by(ask_for(name));
         if (inner == nullptr) continue;
-        const Maker make = read_method(*inner, name + '.', part.name == "pc" ? same_matrix : Hints(), depth + 1);
-        part.factory(number) = {std::type_identity<Matrix>(), make};
+        const Hints own = part.name == "pc" ? same_matrix : Hints();
+        const auto make = read_method(*inner, name + '.', own, depth + 1).make;
+        part.factory(number) = {std::type_identity<Matrix>(), [make, own](const Matrix& A) { return make(A, own); }};
       }
     }
     checks_.push_back([check = draft.check, prefix, name = method.name] {
@@ -127,7 +126,7 @@ class OptionReader {
         fail("--{} {}: {}", prefix.empty() ? "solver" : prefix.substr(0, prefix.size() - 1), name, error.what());
       }
     });
-    return [make = draft.make, hints](const Matrix& A) { return make(A, hints); };
+    return draft;
   }
 
   [[noreturn]] void reject(const Option& option, std::vector<std::string> names) const {

@@ -9,18 +9,24 @@
 #include <spargo/io/input_file.hpp>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace spargo {
 
 /// One option as it was written.
 struct Option {
-  std::string name;      ///< without its dashes
+  std::string name;      ///< in lower case, without its dashes
   std::string value{};   ///< empty if the name stood alone
   std::string origin{};  ///< begins each message about it, as "run.options:3: " does
 };
 
 namespace detail {
+
+inline std::string lower_case(std::string text) {
+  for (char& letter : text) letter = letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
+  return text;
+}
 
 /// Shortened, and safe to print.
 inline std::string shown(std::string_view text) { return fmt::format("{:?}", text.substr(0, 60)); }
@@ -38,7 +44,8 @@ inline void pair_words(const std::vector<std::string>& words, bool is_line, cons
       fail("{}{} stands where an option should. Write --name value", origin, shown(word));
     }
     const std::size_t mark = std::min(word.find_first_of(is_line ? "=:" : "="), word.size());
-    Option option{std::string(word.substr(0, mark)), std::string(word.substr(std::min(mark + 1, word.size()))), origin};
+    Option option{lower_case(std::string(word.substr(0, mark))),
+                  std::string(word.substr(std::min(mark + 1, word.size()))), origin};
     const auto is_plain = [](char letter) { return letter > ' ' && letter <= '~'; };
     if (option.name.empty() || option.name.front() == '-' || !std::ranges::all_of(option.name, is_plain))
       fail("{}{} is not the name of an option. Write --name, with two plain hyphens", origin, shown(words[k]));

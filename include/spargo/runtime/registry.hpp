@@ -8,7 +8,6 @@
 #include <memory>
 #include <spargo/runtime/option_reader.hpp>
 #include <string>
-#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -53,12 +52,6 @@ void check_if_able([[maybe_unused]] const Options& options) {
   if constexpr (requires { options.check(); }) options.check();
 }
 
-template <class M, class Matrix>
-SolveResult solve_with_held(const AnyPreconditioner<Matrix>& any, const typename Matrix::vector_type& b,
-                            const typename Matrix::vector_type& x) {
-  return any.template target<M>()->solve(b, x);
-}
-
 }  // namespace detail
 
 /// The solvers and preconditioners that options can name.
@@ -66,49 +59,52 @@ template <CrsMatrixType Matrix>
 class Registry {
  public:
   using Hints = HintsFor<Matrix>;
-  /// Makes the preconditioner of a Krylov method whose options name none.
-  using DefaultPreconditioner = std::function<AnyPreconditioner<Matrix>(const Matrix&, const Hints&)>;
-
-  explicit Registry(DefaultPreconditioner make_default = {}) : make_default_(std::move(make_default)) {}
 
   /// Adds a method, or replaces the one of that name. `make` takes `(A)`, `(A, options)` or `(A, options, hints)`.
-  /// If what it returns has `solve(b, x)`, the method can be the `--solver`; the first of those is the default.
-  /// `Options` lists its fields in `fields`, and may have `check()`. Those in `without` are not offered.
+  /// If what it returns has `solve(b, x)` and `update(A)`, the method can be the `--solver`; the first of those is the
+  /// default. `Options` lists its fields in `fields`, and may have `check()`. The values in `without` are not offered.
   template <class Options = NoOptions, class Make>
   void add(const std::string& name, const std::string& summary, Make make,
            const std::vector<std::string>& without = {}) {
     using M = decltype(detail::call_maker(make, std::declval<const Matrix&>(), Options(), Hints()));
-    const auto erased = [make](const Matrix& A, const Options& options, const Hints& hints) {
-      return AnyPreconditioner<Matrix>([=](const Matrix& B) { return detail::call_maker(make, B, options, hints); }, A);
-    };
-    Method method{name, summary, drafter<Options>(erased, without)};
-    if constexpr (requires(M & m, const typename Matrix::vector_type& x) {
-                    { m.solve(x, x) } -> std::same_as<SolveResult>;
-                  }) {
-      method.solve = &detail::solve_with_held<M, Matrix>;
+    if constexpr (SolverFor<M, Matrix>) {
+      const auto erased = [make](const Matrix& A, const Options& options, const Hints& hints) {
+        return AnySolver<Matrix>(detail::call_maker(make, A, options, hints));
+      };
+      insert({name, summary, true, drafter<Options, AnySolver<Matrix>>(erased, without)});
+    } else {
+      const auto erased = [make](const Matrix& A, const Options& options, const Hints& hints) {
+        return Any([=](const Matrix& B) { return detail::call_maker(make, B, options, hints); }, A);
+      };
+      insert({name, summary, false, drafter<Options, Any>(erased, without)});
     }
-    insert(std::move(method));
   }
 
-  /// Adds a Krylov method such as `Cg`, with the fields of `KrylovOptions` and the part `pc`.
+  /// Adds a Krylov method such as `Cg`, with the part `pc`, which `make_default` fills if the options do not. It gets
+  /// the fields of `KrylovOptions` that all methods read, and its `own_field`, such as "restart".
   template <template <class, class> class Krylov>
-  void add_krylov(const std::string& name, const std::string& summary, const std::vector<std::string>& without = {}) {
+  void add_krylov(const std::string& name, const std::string& summary,
+                  AnyPreconditioner<Matrix> (*make_default)(const Matrix&, const Hints&) = nullptr,
+                  const std::string& own_field = {}) {
     using Options = detail::PreconditionedOptions<Matrix>;
-    using Any = AnyPreconditioner<Matrix>;
-    const auto make = [make_default = make_default_](const Matrix& A, Options options, const Hints& hints) {
-      require_square(A, "A Krylov method");
+    const auto make = [make_default](const Matrix& A, Options options, const Hints& hints) {
       options.krylov.monitor = hints.monitor;
-      const Any M = options.pc ? options.pc.make(A) : make_default ? make_default(A, hints) : Any();
+      const Any M = options.pc ? options.pc.make(A) : make_default != nullptr ? make_default(A, hints) : Any();
       Krylov<Matrix, Any> solver(A, M, options.krylov);
       if (!hints.null_space.empty()) solver.set_null_space(hints.null_space);
       return solver;
     };
-    add<Options>(name, summary, make, without);
+    std::vector<std::string> unread = {"restart", "directions", "damping"};
+    std::erase(unread, own_field);
+    add<Options>(name, summary, make, unread);
   }
 
   /// Sets up the solver that the options describe. An option that it does not use is an error. Collective.
   [[nodiscard]] AnySolver<Matrix> compose(const Matrix& A, const OptionList& options, const Hints& hints = {}) const {
-    return A.communicator().collectively([&] { return Reader(methods_, options).read(hints, {})(A); });
+    return A.communicator().collectively([&] {
+      require_square(A, "A solver");
+      return Reader(methods_, options).read(hints, {}).make_solver(A, hints);
+    });
   }
 
   /// Throws what `compose` would for these options, before there is a matrix. The message may suggest one of the
@@ -126,12 +122,13 @@ class Registry {
   }
 
  private:
+  using Any = AnyPreconditioner<Matrix>;
   using Method = detail::RegisteredMethod<Matrix>;
   using Reader = detail::OptionReader<Matrix>;
 
-  template <class Options>
+  template <class Options, class Made>
   static std::function<detail::Draft<Matrix>()> drafter(
-      const std::function<AnyPreconditioner<Matrix>(const Matrix&, const Options&, const Hints&)>& make,
+      const std::function<Made(const Matrix&, const Options&, const Hints&)>& make,
       const std::vector<std::string>& without) {
     return [make, without] {
       const auto options = std::make_shared<Options>();
@@ -140,7 +137,9 @@ class Registry {
       std::erase_if(draft.list.fields,
                     [&](const detail::OptionField& field) { return std::ranges::count(without, field.name) > 0; });
       draft.check = [options] { detail::check_if_able(*options); };
-      draft.make = [make, options](const Matrix& A, const Hints& hints) { return make(A, *options, hints); };
+      const auto bound = [make, options](const Matrix& A, const Hints& hints) { return make(A, *options, hints); };
+      draft.make = bound;
+      if constexpr (std::same_as<Made, AnySolver<Matrix>>) draft.make_solver = bound;
       return draft;
     };
   }
@@ -157,7 +156,7 @@ class Registry {
     std::string text;
     std::string pending;
     for (const Method& method : methods_) {
-      if ((method.solve != nullptr) != solvers) continue;
+      if (method.is_solver != solvers) continue;
       const std::string options = detail::to_help(method.draft().list);
       if (options != pending) text += std::exchange(pending, options) + '\n';
       text += fmt::format("  {:<22}{}\n", method.name, method.summary);
@@ -165,7 +164,6 @@ class Registry {
     return text + pending + '\n';
   }
 
-  DefaultPreconditioner make_default_;
   std::vector<Method> methods_;
 };
 
