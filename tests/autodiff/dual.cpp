@@ -84,7 +84,6 @@ TEST_CASE("Derivatives are right at the edge of a domain") {
 
 TEST_CASE("A dual number behaves as a value") {
   STATIC_CHECK(std::is_trivial_v<Dual2>);
-  STATIC_CHECK(sizeof(Dual2) == 3 * sizeof(double));
   STATIC_CHECK(std::is_same_v<decltype(2.0 * spargo::Dual<float, 3>() + 1), spargo::Dual<float, 3>>);
   const auto square = [](Dual2 a) { return (a + 1) * (a + 1); };
   auto y = square(Dual2::variable(1, 0));

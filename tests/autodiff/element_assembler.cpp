@@ -95,7 +95,7 @@ struct RingOfCells {
       f[i] += flux + cells.kernel().scale * static_cast<double>(2 + local % 2) * std::pow(u[i], 3);
       if (neighbour(i, 1) >= 0) f[neighbour(i, 1)] -= flux;
     }
-    for (std::size_t k = 0; k < fixed.size(); ++k) f[fixed[k]] = x[fixed[k]] - held[k];
+    for (std::size_t k = 0; k < fixed.size(); ++k) f[fixed[k]] = 4 * (x[fixed[k]] - held[k]);
     return f;
   }
 
@@ -160,7 +160,7 @@ TEST_CASE("An element assembler's Jacobians match finite differences, in batches
     for (const GlobalIndex row : {11, 4}) {
       ring.fixed = {0, row, 22};
       ring.held = {0.5, -1, 2};
-      assembler.fix(to_device(ring.context, "rows", ring.fixed), to_device(ring.context, "values", ring.held));
+      assembler.fix(to_device(ring.context, "rows", ring.fixed), to_device(ring.context, "values", ring.held), 4);
       check_against_differences(ring, assembler, 2);
     }
     Values x = RingOfCells::wave(0);

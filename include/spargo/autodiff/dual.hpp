@@ -58,11 +58,10 @@ struct Dual {
 
   /// The variable that moves in `direction`; a constant if that is outside [0, N).
   KOKKOS_FORCEINLINE_FUNCTION static Dual variable(const T& at, int direction) {
-    Dual x;
-    x.value = at;
-    SPARGO_UNROLL
-    for (int k = 0; k < N; ++k) x.derivative[k] = k == direction ? T(1) : T(0);
-    return x;
+    T unit[N];
+    SPARGO_FULL_UNROLL
+    for (int k = 0; k < N; ++k) unit[k] = k == direction ? T(1) : T(0);
+    return {at, Tangent<T, N>::load(unit)};
   }
 
   KOKKOS_FORCEINLINE_FUNCTION friend Dual operator+(const Dual& a) { return a; }
@@ -75,11 +74,11 @@ struct Dual {
     return {a.value - b.value, a.derivative - b.derivative};
   }
   KOKKOS_FORCEINLINE_FUNCTION friend Dual operator*(const Dual& a, const Dual& b) {
-    return {a.value * b.value, a.derivative.times(b.value) + b.derivative.times(a.value)};
+    return {a.value * b.value, b.value * a.derivative + a.value * b.derivative};
   }
   KOKKOS_FORCEINLINE_FUNCTION friend Dual operator/(const Dual& a, const Dual& b) {
     const T quotient = a.value / b.value;
-    return {quotient, (a.derivative - b.derivative.times(quotient)).times(1 / b.value)};
+    return {quotient, (1 / b.value) * (a.derivative - quotient * b.derivative)};
   }
 
   // A plain operand has no derivatives to multiply, and takes the precision of the dual one.
@@ -101,7 +100,7 @@ struct Dual {
   }
   template <PlainNumber Plain>
   KOKKOS_FORCEINLINE_FUNCTION friend Dual operator*(const Dual& a, Plain b) {
-    return {a.value * PlainOf<T>(b), a.derivative.times(PlainOf<T>(b))};
+    return {a.value * PlainOf<T>(b), T(PlainOf<T>(b)) * a.derivative};
   }
   template <PlainNumber Plain>
   KOKKOS_FORCEINLINE_FUNCTION friend Dual operator*(Plain a, const Dual& b) {
@@ -109,12 +108,12 @@ struct Dual {
   }
   template <PlainNumber Plain>
   KOKKOS_FORCEINLINE_FUNCTION friend Dual operator/(const Dual& a, Plain b) {
-    return {a.value / PlainOf<T>(b), a.derivative.times(1 / PlainOf<T>(b))};
+    return {a.value / PlainOf<T>(b), T(1 / PlainOf<T>(b)) * a.derivative};
   }
   template <PlainNumber Plain>
   KOKKOS_FORCEINLINE_FUNCTION friend Dual operator/(Plain a, const Dual& b) {
     const T quotient = PlainOf<T>(a) / b.value;
-    return {quotient, b.derivative.times(-quotient / b.value)};
+    return {quotient, (-quotient / b.value) * b.derivative};
   }
 
   template <Number Other>
@@ -165,7 +164,7 @@ KOKKOS_FORCEINLINE_FUNCTION std::common_type_t<Value, Argument, More...> chain_r
     return chain_rule(f, more...);
   } else if constexpr (sizeof...(More) == 0) {
     using T = decltype(x.value);
-    return Result(static_cast<T>(f), x.derivative.times(static_cast<T>(slope)));
+    return Result(static_cast<T>(f), static_cast<T>(slope) * x.derivative);
   } else {
     return chain_rule(0, x, slope) + chain_rule(f, more...);
   }

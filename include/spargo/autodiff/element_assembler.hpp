@@ -44,26 +44,28 @@ class ElementAssembler {
   [[nodiscard]] const Context<Device>& context() const { return state_->context; }
   [[nodiscard]] const Layout& layout() const { return state_->columns.halo.layout(); }
 
-  /// Holds x[rows[k]] at values[k], in place of any earlier conditions. Elements read these values and not x, and the
-  /// residual there is x minus the value. So the Jacobian has rows and columns of the identity, and keeps its symmetry.
-  /// The rows are global and may belong to any rank. Negative ones are ignored; a repeated one gets the mean.
+  /// Holds x[rows[k]] at values[k], in place of any earlier conditions. The residual there is `diagonal` times x minus
+  /// the value, and elements read the value and not x, so the Jacobian keeps its symmetry. Choose `diagonal` like that
+  /// of the other rows. The rows may belong to any rank; negative ones are ignored, and a repeated one gets the mean.
   template <IndexList RowList>
-  void fix(const RowList& rows, const Array<Scalar, Device>& values) const {
+  void fix(const RowList& rows, const Array<Scalar, Device>& values, Scalar diagonal = 1) const {
+    if (diagonal == 0 || !is_finite(diagonal)) fail("ElementAssembler: a fixed row's diagonal cannot be {}", diagonal);
     state_->fixed = detail::collect_fixed(context().pooled(), layout(), rows, values);
+    state_->fixed.diagonal = diagonal;
     state_->fixed_entries.reset();
     context().fence();
   }
 
   /// Holds them at zero.
   template <IndexList RowList>
-  void fix(const RowList& rows) const {
-    fix(rows, filled<Scalar>(context().pooled(), "spargo::zeros", rows.size(), 0));
+  void fix(const RowList& rows, Scalar diagonal = 1) const {
+    fix(rows, filled<Scalar>(context().pooled(), "spargo::zeros", rows.size(), 0), diagonal);
   }
 
   /// Gives the fixed unknowns of x their values.
   void impose(const vector_type& x) const {
     require_layout(x.layout(), layout(), "x");
-    detail::set_fixed(context(), state_->fixed, nullptr, 1, x.data());
+    detail::set_fixed(context(), state_->fixed, x.data(), 1);
   }
 
   /// f = F(x). f may be x.
@@ -194,28 +196,28 @@ class ElementAssembler {
     if (is_first && !context().is_pooled()) context().pool()->trim();  // of what sorting took
   }
 
-  /// What the elements read: x and its ghosts, with `weight` times their values at fixed unknowns, and a zero at -1.
-  [[nodiscard]] Array<Scalar, Device> with_ghosts(const vector_type& x, int weight) const {
+  /// What the elements read: x and its ghosts, with `of_values` times their values at fixed unknowns, and a zero at -1.
+  [[nodiscard]] Array<Scalar, Device> with_ghosts(const vector_type& x, int of_values) const {
     require_layout(x.layout(), layout(), "x");
     const Halo<Device>& halo = state_->columns.halo;
     const Array<Scalar, Device> padded(context().pooled(), "spargo::elements::state", halo.size() + 1);
     Array<Scalar, Device> local = padded.slice(1, halo.size());
     fill(context(), padded.slice(0, 1), 0);
     copy(context(), x.values(), local);
-    detail::set_fixed(context(), state_->fixed, nullptr, weight, local.data());
+    detail::set_fixed(context(), state_->fixed, local.data(), of_values);
     halo.exchange(local);
     return local;
   }
 
-  /// y = the sum of what `evaluate(part, results)` writes; at fixed unknowns, x plus `weight` times their values.
+  /// y = the sum of what `evaluate(part, results)` writes; at fixed unknowns, what `set_fixed` makes of x.
   template <class Evaluate>
-  void sum_outputs(const vector_type& x, int weight, const vector_type& y, const Evaluate& evaluate) const {
+  void sum_outputs(const vector_type& x, int of_values, const vector_type& y, const Evaluate& evaluate) const {
     const Array<Scalar, Device> held(context().pooled(), "spargo::elements::held", state_->fixed.rows.size());
     gather(context(), x.data(), state_->fixed.rows, held.data());  // y may be x
     const Array<Scalar, Device> results(context().pooled(), "spargo::elements::results", state_->rows.indices.size());
     for (const Part& part : state_->parts) evaluate(part, results.data() + part.first_output);
     state_->vector_assembler.assemble(results, y);
-    detail::set_fixed(context(), state_->fixed, held.data(), weight, y.data());
+    detail::set_fixed(context(), state_->fixed, y.data(), of_values, held.data());
   }
 
   std::shared_ptr<State> state_;

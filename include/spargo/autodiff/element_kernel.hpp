@@ -56,11 +56,12 @@ constexpr int directions_of() {
 
 namespace detail {
 
-/// A kernel with what it reads. The members are the bodies of loops over elements.
+/// A kernel with what it reads.
 template <class Kernel, class Scalar>
 struct BoundKernel {
   static constexpr int inputs = Kernel::inputs;
   static constexpr int outputs = Kernel::outputs;
+  static constexpr int cost = 4 * inputs * outputs;
 
   Kernel kernel;
   const ElementData<Kernel>* data;
@@ -69,6 +70,11 @@ struct BoundKernel {
 
   [[nodiscard]] KOKKOS_FORCEINLINE_FUNCTION int unknown(int element, int k) const {
     return unknowns[std::int64_t{element} * inputs + k];
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION void gather(int element, Scalar (&u)[inputs]) const {
+    SPARGO_FULL_UNROLL
+    for (int k = 0; k < inputs; ++k) u[k] = state[unknown(element, k)];
   }
 
   template <class T>
@@ -97,10 +103,9 @@ struct ElementResidual {
   KOKKOS_FORCEINLINE_FUNCTION void operator()(int element) const {
     Scalar u[Kernel::inputs];
     Scalar r[Kernel::outputs] = {};
-    SPARGO_UNROLL
-    for (int k = 0; k < Kernel::inputs; ++k) u[k] = bound.state[bound.unknown(element, k)];
+    bound.gather(element, u);
     bound.evaluate(element, u, r);
-    SPARGO_UNROLL
+    SPARGO_FULL_UNROLL
     for (int i = 0; i < Kernel::outputs; ++i) results[std::int64_t{element} * Kernel::outputs + i] = r[i];
   }
 };
@@ -115,13 +120,13 @@ struct ElementProduct {
   KOKKOS_FORCEINLINE_FUNCTION void operator()(int element) const {
     Dual<Scalar, 1> u[Kernel::inputs];
     Dual<Scalar, 1> r[Kernel::outputs] = {};
-    SPARGO_UNROLL
+    SPARGO_FULL_UNROLL
     for (int k = 0; k < Kernel::inputs; ++k) {
       u[k].value = bound.state[bound.unknown(element, k)];
       u[k].derivative[0] = direction[bound.unknown(element, k)];
     }
     bound.evaluate(element, u, r);
-    SPARGO_UNROLL
+    SPARGO_FULL_UNROLL
     for (int i = 0; i < Kernel::outputs; ++i) results[std::int64_t{element} * Kernel::outputs + i] = r[i].derivative[0];
   }
 };
@@ -140,13 +145,13 @@ struct ElementJacobian {
     const int column = thread % lanes * Width;
     T u[Kernel::inputs];
     T r[Kernel::outputs] = {};
-    SPARGO_UNROLL
+    SPARGO_FULL_UNROLL
     for (int k = 0; k < Kernel::inputs; ++k) u[k] = T::variable(bound.state[bound.unknown(element, k)], k - column);
     bound.evaluate(element, u, r);
     Scalar* matrix = results + thread / lanes * (Kernel::outputs * Kernel::inputs) + column;
-    SPARGO_UNROLL
+    SPARGO_FULL_UNROLL
     for (int i = 0; i < Kernel::outputs; ++i) {
-      SPARGO_UNROLL
+      SPARGO_FULL_UNROLL
       for (int j = 0; j < Width; ++j) {
         if (Kernel::inputs % Width == 0 || column + j < Kernel::inputs)
           matrix[i * Kernel::inputs + j] = r[i].derivative[j];
@@ -154,6 +159,14 @@ struct ElementJacobian {
     }
   }
 };
+
+/// Writes the Jacobians of `size` elements. A kernel with a shorter way to them has an overload.
+template <class Kernel, class Scalar, class Device>
+void element_jacobians(const Context<Device>& context, const BoundKernel<Kernel, Scalar>& bound, int first, int size,
+                       Scalar* results) {
+  using Body = ElementJacobian<Kernel, Scalar, directions_of<Kernel, Device>()>;
+  for_each(context, "spargo::elements::jacobian", size * Body::lanes, Body{bound, first, results}, 4 * bound.cost);
+}
 
 }  // namespace detail
 }  // namespace spargo

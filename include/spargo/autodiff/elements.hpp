@@ -57,13 +57,11 @@ class KernelLoops final : public ElementLoops<Scalar> {
   }
 
   void jacobians(const int* unknowns, const Scalar* state, int first, int size, Scalar* results) const override {
-    using Body = ElementJacobian<Kernel, Scalar, directions_of<Kernel, Device>()>;
-    for_each(context_, "spargo::elements::jacobian", size * Body::lanes, Body{bind(unknowns, state), first, results},
-             4 * cost);
+    element_jacobians(context_, bind(unknowns, state), first, size, results);
   }
 
  private:
-  static constexpr int cost = 4 * Kernel::inputs * Kernel::outputs;
+  static constexpr int cost = BoundKernel<Kernel, Scalar>::cost;
 
   [[nodiscard]] BoundKernel<Kernel, Scalar> bind(const int* unknowns, const Scalar* state) const {
     return {kernel_, data_.data(), unknowns, state};

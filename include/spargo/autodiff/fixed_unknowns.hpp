@@ -10,6 +10,7 @@ template <class Scalar, class Device>
 struct FixedUnknowns {
   Array<int, Device> rows;  ///< local
   Array<Scalar, Device> values;
+  Scalar diagonal = 1;  ///< of their rows in the Jacobian
 };
 
 /// Sends conditions to the owners of their rows. A repeated row gets the mean of its values. Collective.
@@ -32,18 +33,21 @@ SPARGO_LAUNCHER FixedUnknowns<Scalar, Device> collect_fixed(const Context<Device
   return fixed;
 }
 
-/// At the fixed unknowns, y = x + weight * their values. x has an element for each of them, or is null for zeros.
+/// At the fixed unknowns, y = `of_values` times their values. If x is given, which has an element for each of them,
+/// y = the diagonal times the sum of that and x.
 template <class Scalar, class Device>
-SPARGO_LAUNCHER void set_fixed(const Context<Device>& context, const FixedUnknowns<Scalar, Device>& fixed,
-                               const std::type_identity_t<Scalar>* x, int weight, Scalar* y) {
+SPARGO_LAUNCHER void set_fixed(const Context<Device>& context, const FixedUnknowns<Scalar, Device>& fixed, Scalar* y,
+                               int of_values, const Scalar* x = nullptr) {
   const int* row = fixed.rows.data();
   const Scalar* value = fixed.values.data();
+  const Scalar diagonal = fixed.diagonal;
   for_each(
-      context, "spargo::fixed::set", fixed.rows.size(),
-      KOKKOS_LAMBDA(std::int64_t k) { y[row[k]] = (x != nullptr ? x[k] : 0) + weight * value[k]; });
+      context, "spargo::fixed::set", fixed.rows.size(), KOKKOS_LAMBDA(std::int64_t k) {
+        y[row[k]] = x == nullptr ? of_values * value[k] : diagonal * (x[k] + of_values * value[k]);
+      });
 }
 
-/// The entries of a matrix in the rows and columns of fixed unknowns, with the values that they have in the identity.
+/// The entries of a matrix in the rows and columns of fixed unknowns, with their values.
 template <class Scalar, class Device, class Offset>
 struct FixedEntries {
   Array<Offset, Device> positions;
@@ -69,11 +73,12 @@ SPARGO_LAUNCHER FixedEntries<Scalar, Device, Offset> find_fixed_entries(const Pa
       context, "spargo::fixed::entries", static_cast<Offset>(pattern.entries()),
       KOKKOS_LAMBDA(Offset k) { return is_fixed[row[k]] + is_fixed[column[k]] > 0; });
   const FixedEntries<Scalar, Device, Offset> entries{positions, {context, "spargo::fixed::values", positions.size()}};
+  const Scalar diagonal = fixed.diagonal;
   const Offset* position = positions.data();
   Scalar* value = entries.values.data();
   for_each(
       context, "spargo::fixed::identity", positions.size(),
-      KOKKOS_LAMBDA(std::int64_t k) { value[k] = row[position[k]] == column[position[k]] ? 1 : 0; });
+      KOKKOS_LAMBDA(std::int64_t k) { value[k] = row[position[k]] == column[position[k]] ? diagonal : 0; });
   return entries;
 }
 

@@ -45,11 +45,20 @@ namespace detail {
 /// The chain rule for a slope that may be infinite or undefined. A direction in which x stands still gets 0, not NaN.
 template <class T, int N>
 KOKKOS_FORCEINLINE_FUNCTION Dual<T, N> steep_chain_rule(const T& f, const Dual<T, N>& x, const T& slope) {
-  if (abs(slope) <= Kokkos::Experimental::finite_max_v<PlainOf<T>>) return chain_rule(f, x, slope);
-  Dual<T, N> result = f;
-  SPARGO_UNROLL
-  for (int k = 0; k < N; ++k) result.derivative[k] = x.derivative[k] == 0 ? T(0) : slope * x.derivative[k];
-  return result;
+  if constexpr (PlainNumber<T>) {
+    Dual<T, N> result = chain_rule(f, x, slope);
+    SPARGO_FULL_UNROLL
+    for (int p = 0; p < Tangent<T, N>::pack_count; ++p) {
+      const auto& moves = x.derivative.packs[p];
+      result.derivative.packs[p] = moves == 0 ? moves : result.derivative.packs[p];
+    }
+    return result;
+  } else {  // a direction of value 0 may still have derivatives of its own, which a finite slope must see
+    if (abs(slope) <= Kokkos::Experimental::finite_max_v<PlainOf<T>>) return chain_rule(f, x, slope);
+    Dual<T, N> result = f;
+    for (int k = 0; k < N; ++k) result.derivative[k] = x.derivative[k] == 0 ? T(0) : slope * x.derivative[k];
+    return result;
+  }
 }
 
 }  // namespace detail
