@@ -2,6 +2,7 @@
 
 #include <Kokkos_Core.hpp>
 #include <bit>
+#include <spargo/core/pack.hpp>
 #include <spargo/core/team.hpp>
 
 #include "space.hpp"
@@ -16,18 +17,18 @@ struct Line {
   /// `matrix` times the line.
   [[nodiscard]] KOKKOS_FORCEINLINE_FUNCTION Line by(const Scalar (&matrix)[N][N]) const {
     Line result{};
-    SPARGO_UNROLL
+    SPARGO_FULL_UNROLL
     for (int i = 0; i < N; ++i) {
-      SPARGO_UNROLL
+      SPARGO_FULL_UNROLL
       for (int j = 0; j < N; ++j) result.v[i] += matrix[i][j] * v[j];
     }
     return result;
   }
   /// `sum` plus the transpose of `matrix` times the line.
   [[nodiscard]] KOKKOS_FORCEINLINE_FUNCTION Line by_transposed(const Scalar (&matrix)[N][N], Line sum = {}) const {
-    SPARGO_UNROLL
+    SPARGO_FULL_UNROLL
     for (int i = 0; i < N; ++i) {
-      SPARGO_UNROLL
+      SPARGO_FULL_UNROLL
       for (int j = 0; j < N; ++j) sum.v[i] += matrix[j][i] * v[j];
     }
     return sum;
@@ -35,26 +36,42 @@ struct Line {
 };
 
 /// Where one line along `Axis` lies in the data of a batch.
-template <class Scalar, int N, int Axis>
+template <class Scalar, int N, int Axis, int Lanes = lanes>
 struct LinePlace {
+  static constexpr int lines = N * N;
+  static constexpr int width = Lanes;
   static constexpr int stride = Axis == 0 ? 1 : Axis == 1 ? N : N * N;
   int first;
 
   KOKKOS_FORCEINLINE_FUNCTION LinePlace(int line, int lane)
-      : first((line / stride * stride * N + line % stride) * lanes + lane) {}
+      : first((line / stride * stride * N + line % stride) * Lanes + lane) {}
 
-  KOKKOS_FORCEINLINE_FUNCTION int operator[](int i) const { return first + i * stride * lanes; }
+  KOKKOS_FORCEINLINE_FUNCTION int operator[](int i) const { return first + i * stride * Lanes; }
   KOKKOS_FORCEINLINE_FUNCTION Line<Scalar, N> load(const Scalar* batch) const {
     Line<Scalar, N> line;
-    SPARGO_UNROLL
+    SPARGO_FULL_UNROLL
     for (int i = 0; i < N; ++i) line.v[i] = batch[(*this)[i]];
     return line;
   }
   KOKKOS_FORCEINLINE_FUNCTION void store(Scalar* batch, const Line<Scalar, N>& line) const {
-    SPARGO_UNROLL
+    SPARGO_FULL_UNROLL
     for (int i = 0; i < N; ++i) batch[(*this)[i]] = line.v[i];
   }
 };
+
+/// Calls `step` for all lines of a batch along one axis. On a CPU one thread does so, in a loop that vectorises.
+template <class Place, class Step>
+KOKKOS_FORCEINLINE_FUNCTION void along(const spargo::Team<spargo::DefaultDevice>& team, const Step& step) {
+  if constexpr (!spargo::is_gpu<spargo::DefaultDevice>) {
+    for (int line = 0; line < Place::lines; ++line) {
+      SPARGO_INDEPENDENT
+      for (int lane = 0; lane < Place::width; ++lane) step(Place(line, lane));
+    }
+  } else if (team.rank() < Place::lines * Place::width) {
+    step(Place(team.rank() / Place::width, team.rank() % Place::width));
+  }
+  team.barrier();
+}
 
 /// The Laplacian on one batch of elements, by sum factorisation: to the Gauss points one axis at a time, the gradient
 /// there, times the geometry, and all the way back. A GPU team has a thread for each line of each element.
@@ -85,7 +102,7 @@ struct ElementKernel {
 
     along<Z>(team, [&](Z z) {
       Values line;
-      SPARGO_UNROLL
+      SPARGO_FULL_UNROLL
       for (int i = 0; i < n; ++i) line.v[i] = in(first + z[i]);
       z.store(u, line.by(B));
     });
@@ -98,7 +115,7 @@ struct ElementKernel {
     along<Y>(team, [&](Y y) { y.store(uy, y.load(u).by(D)); });
     along<Z>(team, [&](Z z) {
       Values uz = z.load(u).by(D);
-      SPARGO_UNROLL
+      SPARGO_FULL_UNROLL
       for (int i = 0; i < n; ++i) to_flux(geometry + 6 * first + z[i], ux[z[i]], uy[z[i]], uz.v[i]);
       z.store(u, uz.by_transposed(D));
     });
@@ -114,20 +131,6 @@ struct ElementKernel {
     z = g[2 * slots] * x + g[4 * slots] * y + g[5 * slots] * z;
     x = flux_x;
     y = flux_y;
-  }
-
-  /// Calls `step` for all lines of the batch along one axis. On a CPU one thread does so, in a loop that vectorises.
-  template <class Place, class Step>
-  KOKKOS_FORCEINLINE_FUNCTION static void along(const Team& team, const Step& step) {
-    if constexpr (!spargo::is_gpu<spargo::DefaultDevice>) {
-      for (int line = 0; line < n * n; ++line) {
-        SPARGO_INDEPENDENT
-        for (int lane = 0; lane < lanes; ++lane) step(Place(line, lane));
-      }
-    } else if (team.rank() < n * n * lanes) {
-      step(Place(team.rank() / lanes, team.rank() % lanes));
-    }
-    team.barrier();
   }
 };
 

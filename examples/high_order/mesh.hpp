@@ -14,17 +14,17 @@ using Cell = Kokkos::Array<int, 3>;
 inline constexpr int lanes = 16;
 
 /// Item `item` of element `element`, and its position in an array with `Items` items for each element.
-template <int Items>
+template <int Items, int Lanes = lanes>
 struct Slot {
   int element;
   int item;
 
   KOKKOS_FORCEINLINE_FUNCTION static Slot at(std::int64_t position) {
-    const auto row = static_cast<int>(position / lanes);
-    return {row / Items * lanes + static_cast<int>(position % lanes), row % Items};
+    const auto row = static_cast<int>(position / Lanes);
+    return {row / Items * Lanes + static_cast<int>(position % Lanes), row % Items};
   }
   [[nodiscard]] KOKKOS_FORCEINLINE_FUNCTION std::int64_t position() const {
-    return (std::int64_t{element / lanes} * Items + item) * lanes + element % lanes;
+    return (std::int64_t{element / Lanes} * Items + item) * Lanes + element % Lanes;
   }
 };
 

@@ -50,19 +50,22 @@ inline spargo::Array<int> localize(const spargo::Array<GlobalIndex>& unknowns, c
   return result;
 }
 
-/// Continuous elements of one degree: the ways from a vector to the nodes of the elements, and back. They go through
-/// index lists, as on an unstructured mesh.
-template <int Degree, class Scalar>
-class Space {
+/// The ways from a vector to the nodes of elements, and back. They go through index lists, as on an unstructured mesh.
+template <class Scalar>
+class ElementVectors {
  public:
-  static constexpr int n = Degree + 1;
-  static constexpr int nodes = n * n * n;
   using Vector = spargo::Vector<Scalar>;
 
-  Space(const Mesh& mesh, const spargo::Communicator& communicator, const spargo::Context<>& context)
-      : Space(mesh, make_halo(mesh, communicator, context), list_unknowns<Degree>(mesh, context), context) {}
+  /// `unknowns` has the global one of each slot, or -1.
+  ElementVectors(const spargo::Halo<>& halo, const spargo::Array<GlobalIndex>& unknowns,
+                 const spargo::Context<>& context)
+      : context_(context),
+        halo_(halo),
+        unknowns_(localize(unknowns, halo.map(), context)),
+        assembler_(halo.layout(), unknowns, context),
+        ghosts_(context, "ghosts", halo.ghost_count()),
+        contributions_(context, "contributions", unknowns.size()) {}
 
-  [[nodiscard]] const Mesh& mesh() const { return mesh_; }
   [[nodiscard]] const spargo::Context<>& context() const { return context_; }
   [[nodiscard]] const spargo::Layout& layout() const { return halo_.layout(); }
   /// The nodes of all local elements, counted once for each element.
@@ -81,16 +84,28 @@ class Space {
   void assemble(const Vector& y) const { assembler_.assemble(contributions_, y); }
 
  private:
-  Space(const Mesh& mesh, const spargo::Halo<>& halo, const spargo::Array<GlobalIndex>& unknowns,
-        const spargo::Context<>& context)
-      : mesh_(mesh),
-        context_(context),
-        halo_(halo),
-        unknowns_(localize(unknowns, halo.map(), context)),
-        assembler_(halo.layout(), unknowns, context),
-        ghosts_(context, "ghosts", halo.ghost_count()),
-        contributions_(context, "contributions", unknowns.size()) {}
+  spargo::Context<> context_;
+  spargo::Halo<> halo_;
+  spargo::Array<int> unknowns_;
+  spargo::VectorAssembler<Scalar> assembler_;
+  spargo::Array<Scalar> ghosts_;
+  spargo::Array<Scalar> contributions_;
+};
 
+/// Continuous elements of one degree.
+template <int Degree, class Scalar>
+class Space : public ElementVectors<Scalar> {
+ public:
+  static constexpr int n = Degree + 1;
+  static constexpr int nodes = n * n * n;
+
+  Space(const Mesh& mesh, const spargo::Communicator& communicator, const spargo::Context<>& context)
+      : ElementVectors<Scalar>(make_halo(mesh, communicator, context), list_unknowns<Degree>(mesh, context), context),
+        mesh_(mesh) {}
+
+  [[nodiscard]] const Mesh& mesh() const { return mesh_; }
+
+ private:
   /// The ghosts are the plane of nodes below a rank's layers.
   static spargo::Halo<> make_halo(const Mesh& mesh, const spargo::Communicator& communicator,
                                   const spargo::Context<>& context) {
@@ -104,12 +119,6 @@ class Space {
   }
 
   Mesh mesh_;
-  spargo::Context<> context_;
-  spargo::Halo<> halo_;
-  spargo::Array<int> unknowns_;
-  spargo::VectorAssembler<Scalar> assembler_;
-  spargo::Array<Scalar> ghosts_;
-  spargo::Array<Scalar> contributions_;
 };
 
 /// The functions of degree `Low` at the nodes of degree `High`.
