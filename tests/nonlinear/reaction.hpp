@@ -9,6 +9,7 @@
 #include <spargo/sparse/for_each_row.hpp>
 #include <support/host_matrix.hpp>
 #include <type_traits>
+#include <vector>
 
 namespace test {
 
@@ -106,6 +107,17 @@ double distance(const spargo::Vector<Scalar>& x, std::type_identity_t<Scalar> va
   for (const Scalar entry : whole(x))
     largest = spargo::is_finite(entry) ? std::max(largest, spargo::magnitude(entry - value)) : HUGE_VAL;
   return largest;
+}
+
+/// The norm of L(n) x + x^3 - b, on the host.
+template <class Scalar>
+double cubic_residual(const spargo::Vector<Scalar>& x, Scalar b) {
+  const std::vector<Scalar> xs = whole(x);
+  const std::vector<Scalar> Ax = laplacian_1d<Scalar>(static_cast<int>(xs.size())) * xs;
+  double norm = 0;
+  for (std::size_t i = 0; i < xs.size(); ++i)
+    norm = std::hypot(norm, spargo::magnitude(Ax[i] + xs[i] * xs[i] * xs[i] - b));
+  return norm;
 }
 
 }  // namespace test

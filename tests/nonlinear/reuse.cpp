@@ -4,8 +4,10 @@
 #include <cmath>
 #include <functional>
 #include <spargo/core/hash.hpp>
-#include <spargo/nonlinear/reuse.hpp>
-#include <support/world.hpp>
+#include <spargo/nonlinear/newton.hpp>
+#include <support/instances.hpp>
+
+#include "reaction.hpp"
 
 using spargo::Refresh;
 
@@ -62,4 +64,14 @@ TEST_CASE("Ranks whose clocks disagree decide alike", "[ranks]") {
     policy.record_solve(5 + age, 1, (6.0 + age) / (1 + world.rank()));
   }
   CHECK((refreshes > 2 && refreshes < 15));
+}
+
+TEST_CASE("The automatic solver keeps its preconditioner within a Newton solve", "[ranks]") {
+  test::Reaction<> problem(test::Law::cube, 3000, 1, 1);
+  problem.makes_new_matrices = GENERATE(false, true);
+  const auto automatic = [](const spargo::CrsMatrix<double>& J) { return spargo::Solver(J); };
+  const auto x = problem.constant(2);
+  const auto result = spargo::Newton(problem, automatic, {.reuse = {Refresh::per_solve}}).solve(x);
+  CHECK((result.converged() && result.iterations < 10 && result.cost.setups == 1));
+  CHECK(test::cubic_residual(x, 1.0) < 1e-8 * result.initial_norm);
 }

@@ -89,6 +89,7 @@ class Newton {
   /// Has the next Jacobian get a new preconditioner, whatever the policy.
   void force_refresh() { linear_.policy.force_refresh(); }
 
+  /// The problem, whose parameters may be changed between solves.
   Problem& problem() { return problem_; }
 
  private:

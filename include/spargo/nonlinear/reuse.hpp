@@ -45,6 +45,7 @@ class ReusePolicy {
   /// Makes the next answer yes.
   void force_refresh() { is_due_ = true; }
 
+  /// The preconditioner has been set up.
   void record_setup(double seconds) {
     if (age() == 1 && unweighed_refreshes_ > 0) --unweighed_refreshes_;
     patience_ = is_trial_ ? 2 * patience_ : least_patience;

@@ -141,6 +141,7 @@ class TimeStepper {
     newton_.force_refresh();
   }
 
+  /// That of the last state.
   [[nodiscard]] double time() const { return time_; }
 
  private:
