@@ -106,16 +106,16 @@ inline std::vector<Message<GlobalIndex>> number_by_part(const std::vector<idx_t>
 }
 
 /// A new layout, and the new global index of each row that this rank has now.
-struct Renumbering {
+struct RowRenumbering {
   Layout layout;
   std::vector<GlobalIndex> rows;
 };
 
 template <class Pattern>
-Renumbering partition(const Pattern& pattern, int block_size) {
+RowRenumbering partition(const Pattern& pattern, int block_size) {
   const Communicator& communicator = pattern.rows.communicator();
   const Layout nodes = pattern.rows.scaled(1, block_size);
-  Renumbering result{pattern.rows, std::vector<GlobalIndex>(pattern.local_rows())};
+  RowRenumbering result{pattern.rows, std::vector<GlobalIndex>(pattern.local_rows())};
   if (communicator.is_serial()) {
     std::iota(result.rows.begin(), result.rows.end(), 0);
     return result;
@@ -191,13 +191,13 @@ class Repartition {
   using Plan = detail::CooPlan<Device, Index, typename Matrix::offset_type>;
   using OldPattern = typename Matrix::pattern_type;
 
-  Repartition(const OldPattern& old, const detail::Renumbering& renumbering)
+  Repartition(const OldPattern& old, const detail::RowRenumbering& renumbering)
       : old_layout_(old.rows),
         guard_(old),
         forest_(old.rows.communicator(), new_places(renumbering), old.context),
         plan_(plan_entries(old, renumbering)) {}
 
-  static std::vector<Root> new_places(const detail::Renumbering& renumbering) {
+  static std::vector<Root> new_places(const detail::RowRenumbering& renumbering) {
     std::vector<Root> places;
     places.reserve(renumbering.rows.size());
     for (const GlobalIndex row : renumbering.rows) {
@@ -208,7 +208,7 @@ class Repartition {
   }
 
   /// The old entries are the triplets from which the new matrix is assembled.
-  static Plan plan_entries(const OldPattern& old, const detail::Renumbering& renumbering) {
+  static Plan plan_entries(const OldPattern& old, const detail::RowRenumbering& renumbering) {
     const Array<GlobalIndex, Device> numbers(old.context.pooled(), "spargo::repartition::numbers", old.columns.size());
     upload(old.context, renumbering.rows.data(), numbers.slice(0, old.local_rows()));
     old.columns.exchange(numbers);
