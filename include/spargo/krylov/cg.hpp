@@ -83,7 +83,7 @@ struct Descend {
 
 }  // namespace detail::cg
 
-/// Beta gradients, for a definite Hermitian matrix and preconditioner, of either sign.
+/// Conjugate gradients, for a definite Hermitian matrix and preconditioner, of either sign.
 ///
 /// It is the flexible form, which makes each direction conjugate to the last explicitly. That costs no extra pass, and
 /// tolerates a preconditioner that is rounded to low precision or changes between iterations.
