@@ -13,7 +13,7 @@ foreach(source IN LISTS sources)
   target_link_libraries(bench-${name} PRIVATE CLI11::CLI11)
   target_include_directories(bench-${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)  # for the matrices that they share
   if(Kokkos_ENABLE_CUDA)
-    target_link_libraries(bench-${name} PRIVATE CUDA::cusparse)
+    target_link_libraries(bench-${name} PRIVATE CUDA::cusparse CUDA::cusolver)
     target_compile_definitions(bench-${name} PRIVATE SPARGO_HAS_CUSPARSE)
   endif()
 endforeach()

@@ -43,11 +43,12 @@ HostMatrix<Scalar> scattered_matrix(int n, int per_row) {
   return A;
 }
 
-/// The Laplacian of an m by m grid whose edges have random weights, so that rounding hides its singularity.
-HostMatrix<> floating_grid(int m) {
+/// The Laplacian of an m by m grid, which is singular.
+template <class Weight>
+HostMatrix<> floating_grid(int m, const Weight& weight_of_edge) {
   HostMatrix<> A(m * m);
   const auto link = [&](int i, int j) {
-    const double weight = 2 + test::random_number(i, j);
+    const double weight = weight_of_edge(i, j);
     A(i, j) = A(j, i) = -weight;
     A(i, i) += weight;
     A(j, j) += weight;
@@ -71,7 +72,7 @@ HostMatrix<> tridiagonal_ones(int n) {
 }  // namespace
 
 TEMPLATE_TEST_CASE("Direct solves unsymmetric matrices in one pass", "[direct][ranks]", double, test::Complex, float) {
-  const int n = GENERATE(1, 2, 33, 1200);  // the last has a dense core of several fronts, each shared among teams
+  const int n = GENERATE(1, 2, 33, 1200);  // the last has a dense core, which is cut into a chain of fronts
   const auto A = scattered_matrix<TestType>(n, 5);
   const Direct direct(test::on_device(A));
   CHECK(residual_of_one_pass(direct, A) < (sizeof(TestType) == 4 ? 0.05 : 1e-9));
@@ -145,6 +146,34 @@ TEST_CASE("Direct searches for pivots where those of the matching cancel", "[dir
   CHECK(residual_of_one_pass(direct, A) < 1e-13);
 }
 
+TEST_CASE("One pass is accurate on islands of a huge coefficient", "[direct][ranks]") {
+  constexpr int m = 48;
+  const auto is_on_island = [](int i) { return (i / m / 8 + i % m / 8) % 3 == 0; };
+  HostMatrix<> A = floating_grid(m, [&](int i, int j) { return is_on_island(i) && is_on_island(j) ? 1e11 : 1; });
+  A(m * m - 1, m * m - 1) += 1e3;
+  CHECK(residual_of_one_pass(Direct(test::on_device(A), {.allow_singular = true}), A) < 1e-13);
+}
+
+TEST_CASE("A solve changes to sturdier pivots when refinement fails", "[direct][ranks]") {
+  HostMatrix<> A = test::laplacian_2d(40);
+  for (int i = 0; i < A.size(); ++i) {
+    for (auto& [j, value] : A.rows[i]) value = std::pow(1e20, test::random_number(i, j));
+  }
+  Direct direct(test::on_device(A), {.allow_singular = true});
+  const int analyses = direct.analyses();
+  test::iterations_to_solve(A, [&](const auto&, const auto& b, const auto& x) { return direct.solve(b, x); });
+  CHECK(direct.analyses() > analyses);
+}
+
+TEST_CASE("Dissection by levels is not misled by a node that touches all others", "[direct]") {
+  using namespace spargo::detail;
+  constexpr int n = 2000;
+  HostMatrix<> A = test::laplacian_1d(n);
+  for (int i = 0; i < n; ++i) A(0, i) = 1;
+  const HostLists graph = symmetric_graph(host_crs(test::on_device(A)).pattern, identity_order(n), identity_order(n));
+  CHECK(std::ranges::max(EliminationTree(graph, level_dissection_order(graph)).counts) == 4);
+}
+
 TEST_CASE("An update keeps pivots that serve and replaces those that do not", "[direct][ranks]") {
   HostMatrix<> A = test::laplacian_2d(30);
   Direct direct(test::on_device(A));
@@ -183,11 +212,14 @@ TEST_CASE("Direct names a row of a singular matrix, and recovers", "[direct][ran
   CHECK_THROWS_WITH(direct.update(test::on_device(A)), ContainsSubstring(message));
   CHECK_THROWS_WITH(residual_of_one_pass(direct, good), ContainsSubstring("no factors"));
   direct.update(test::on_device(good));
-  CHECK(residual_of_one_pass(direct, good) < 1e-14);
+  const std::vector<double> x = test::random_vector(good.size());
+  constexpr double condition = 681;
+  CHECK(test::relative_error(direct_pass(direct, good * x), x) < 4 * condition * spargo::epsilon<double>);
 }
 
 TEST_CASE("A singular system is refused, or solved if that is allowed and it is consistent", "[direct][ranks]") {
-  HostMatrix<> A = floating_grid(GENERATE(5, 50));
+  // With random weights, the last pivot is a rounding error and not zero.
+  HostMatrix<> A = floating_grid(GENERATE(5, 50), [](int i, int j) { return 2 + test::random_number(i, j); });
   CHECK_THROWS_WITH(Direct(test::on_device(A)), ContainsSubstring("singular"));
   const auto allowing = [](const auto& matrix, const auto& b, const auto& x) {
     return Direct(matrix, {.allow_singular = true}).solve(b, x);

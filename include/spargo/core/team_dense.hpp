@@ -1,17 +1,16 @@
 #pragma once
 
 #include <Kokkos_Core.hpp>
-#include <algorithm>
 #include <cstdint>
-#include <cstring>
 #include <spargo/core/scalar.hpp>
 #include <spargo/core/team.hpp>
-#include <utility>
 
-// Dense matrix arithmetic for one team, which has a multiple of 32 threads on a GPU. Kokkos Kernels' batched routines
-// need a Kokkos team on the CPU too, and a view for each operand.
+// Dense matrix arithmetic for one team, which has `dense_team_threads` threads on a GPU. Kokkos Kernels' batched
+// routines need a Kokkos team on the CPU too, and a view for each operand.
 
 namespace spargo::detail {
+
+inline constexpr int dense_team_threads = 256;
 
 /// The integers from `begin` up to `end`; empty if `end` is not larger.
 struct Interval {
@@ -57,104 +56,41 @@ KOKKOS_FORCEINLINE_FUNCTION void for_each_in(const Team& team, Interval rows, In
   }
 }
 
-/// A CPU reads whole vector registers, and drops what lies beyond an operand. So this many more elements must exist.
-inline constexpr int dense_padding = 32;
-
-#ifdef __AVX512F__
-inline constexpr int register_bytes = 64;
-inline constexpr int register_columns = 8;
-#else
-inline constexpr int register_bytes = 32;
-inline constexpr int register_columns = 6;
-#endif
-
-/// The product of two vector registers of rows of A with a few rows of B. A complex row counts as two real ones.
-template <class Real>
-inline void multiply_in_registers(int depth, const Real* a, std::int64_t a_stride, const Real* b, std::int64_t b_stride,
-                                  Real* product) {
-  typedef Real Lanes __attribute__((vector_size(register_bytes)));  // NOLINT(modernize-use-using): GCC needs this form
-  Lanes sums[2 * register_columns] = {};
-  for (int p = 0; p < depth; ++p, a += a_stride, b += b_stride) {
-    Lanes upper;
-    Lanes lower;
-    std::memcpy(&upper, a, register_bytes);
-    std::memcpy(&lower, a + register_bytes / sizeof(Real), register_bytes);
-    [&]<int... J>(std::integer_sequence<int, J...>) {
-      ((sums[2 * J] += upper * b[J], sums[2 * J + 1] += lower * b[J]), ...);
-    }
-    (std::make_integer_sequence<int, register_columns>());
-  }
-  std::memcpy(product, sums, sizeof(sums));
-}
-
-template <bool Subtracts, class T>
-void multiply_on_host(Interval rows, Interval columns, int depth, DenseBlock<T> A, DenseBlock<T> B, DenseBlock<T> C) {
-  using Real = RealOf<T>;
-  constexpr int parts = sizeof(T) / sizeof(Real);
-  constexpr int height = 2 * register_bytes / sizeof(T);
-  constexpr int width = register_columns / parts;
-  alignas(register_bytes) Real product[register_columns][height * parts];
-  const auto store = [&](DenseBlock<T> to, int row_count, int column_count) {
-    for (int j = 0; j < column_count; ++j) {
-      SPARGO_LANES
-      for (int i = 0; i < row_count; ++i) {
-        T value = product[j][i];
-        if constexpr (parts == 2) {
-          value = T(product[2 * j][2 * i] - product[2 * j + 1][2 * i + 1],
-                    product[2 * j][2 * i + 1] + product[2 * j + 1][2 * i]);
-        }
-        to(i, j) = Subtracts ? to(i, j) - value : value;
-      }
-    }
-  };
-  for (int j = columns.begin; j < columns.end; j += width) {
-    for (int i = rows.begin; i < rows.end; i += height) {
-      multiply_in_registers(depth, reinterpret_cast<const Real*>(&A(i, 0)), parts * A.stride,
-                            reinterpret_cast<const Real*>(&B(j, 0)), parts * B.stride, product[0]);
-      if (rows.end - i >= height) {
-        store(C.from(i, j), height, std::min(width, columns.end - j));
-      } else {
-        store(C.from(i, j), rows.end - i, std::min(width, columns.end - j));
-      }
-    }
-  }
-}
-
-/// One GPU thread's 4 by 4 entries: every sixteenth row from `row`, in consecutive columns.
-template <bool Subtracts, class T>
-KOKKOS_FORCEINLINE_FUNCTION void multiply_in_thread(Interval rows, Interval columns, int depth, DenseBlock<T> A,
-                                                    DenseBlock<T> B, DenseBlock<T> C) {
-  int i[4];
-  int j[4];
-  T sums[4][4];
-  SPARGO_UNROLL
-  for (int k = 0; k < 4; ++k) {
-    i[k] = Kokkos::min(rows.begin + 16 * k, rows.end - 1);
-    j[k] = Kokkos::min(columns.begin + k, columns.end - 1);
-  }
-  const auto for_each_sum = [&](auto visit) {
-    SPARGO_UNROLL
-    for (int k = 0; k < 16; ++k) visit(sums[k / 4][k % 4], k % 4, k / 4);
-  };
-  const auto is_mine = [&](int r, int c) { return 16 * r < rows.size() && c < columns.size(); };
-  for_each_sum([&](T& sum, int r, int c) { sum = Subtracts && is_mine(r, c) ? -C(i[r], j[c]) : T(0); });
-  for (int p = 0; p < depth; ++p) for_each_sum([&](T& sum, int r, int c) { sum += A(i[r], p) * B(j[c], p); });
-  for_each_sum([&](T& sum, int r, int c) {
-    if (is_mine(r, c)) C(i[r], j[c]) = Subtracts ? -sum : sum;
-  });
-}
-
-/// C = A B', or C -= A B', in the given rows and columns of C. A and B have `depth` columns, and are not conjugated.
-template <bool Subtracts, class Team, class T>
-KOKKOS_FORCEINLINE_FUNCTION void multiply_blocks(const Team& team, Interval rows, Interval columns, int depth,
-                                                 DenseBlock<T> A, DenseBlock<T> B, DenseBlock<T> C) {
-  if (rows.size() <= 0 || columns.size() <= 0) return;
+/// B(to[i], to[j]) += A(i, j), for the first `rows` rows and the given columns of A. `to` ascends.
+template <class Team, class T>
+KOKKOS_FORCEINLINE_FUNCTION void add_scattered(const Team& team, int rows, Interval columns, DenseBlock<T> A,
+                                               const int* to, DenseBlock<T> B) {
+  constexpr int batch = 4;
   if constexpr (Team::is_one_thread) {
-    KOKKOS_IF_ON_HOST((multiply_on_host<Subtracts>(rows, columns, depth, A, B, C);))
+    for (int j = columns.begin; j < columns.end; ++j) {
+      const T* from = &A(0, j);
+      T* column = &B(0, to[j]);
+      int i = 0;
+      for (; i + batch <= rows; i += batch) {
+        if (to[i + batch - 1] - to[i] == batch - 1) {  // consecutive rows, as most are, fill a vector register
+          T* target = column + to[i];
+          T sums[batch];
+          for (int b = 0; b < batch; ++b) sums[b] = target[b] + from[i + b];
+          for (int b = 0; b < batch; ++b) target[b] = sums[b];
+        } else {
+          for (int b = 0; b < batch; ++b) column[to[i + b]] += from[i + b];
+        }
+      }
+      for (; i < rows; ++i) column[to[i]] += from[i];
+    }
   } else {
-    for (int j = columns.begin + team.rank() / 16 * 4; j < columns.end; j += team.size() / 4) {
-      for (int i = rows.begin + team.rank() % 16; i < rows.end; i += 64)
-        multiply_in_thread<Subtracts>({i, rows.end}, {j, columns.end}, depth, A, B, C);
+    const int count = rows * columns.size();
+    for (int first = team.rank(); first < count; first += batch * team.size()) {
+      T* targets[batch];
+      T sums[batch];
+      SPARGO_UNROLL
+      for (int b = 0; b < batch; ++b) {
+        const int k = first + b * team.size() < count ? first + b * team.size() : first;
+        targets[b] = &B(to[k % rows], to[columns.begin + k / rows]);
+        sums[b] = *targets[b] + A(k % rows, columns.begin + k / rows);
+      }
+      SPARGO_UNROLL
+      for (int b = 0; b < batch; ++b) *targets[b] = sums[b];
     }
   }
 }
@@ -217,7 +153,6 @@ KOKKOS_FORCEINLINE_FUNCTION void add_block_product(const Team& team, int outputs
 
 /// What a team of a back end is like, for those who cut dense work into pieces.
 struct DenseTuning {
-  int threads;        ///< of a team
   int tile;           ///< the side of the square that one team updates
   int largest_whole;  ///< the order up to which a matrix is not worth sharing among teams
   int most_inverted;  ///< the order up to which an inverse pays, for the steps that it saves in each solve
@@ -228,9 +163,9 @@ struct DenseTuning {
 
 template <DeviceType Device>
 DenseTuning dense_tuning(const Context<Device>& context) {
-  if (is_gpu<Device>) return {256, 64, 96, 512, 16, 4000, 2048};
+  if (is_gpu<Device>) return {64, 64, 512, 8, 3000, 2048};
   const int threads = context.space().concurrency();
-  return {1, 192, 256, 128, 64, 400, threads == 1 ? 1 : 8 * threads};
+  return {192, 256, 128, 64, 150, threads == 1 ? 1 : 8 * threads};
 }
 
 }  // namespace spargo::detail

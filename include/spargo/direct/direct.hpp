@@ -8,6 +8,7 @@
 #include <spargo/krylov/gmres.hpp>
 #include <spargo/sparse/pattern_guard.hpp>
 #include <string>
+#include <utility>
 
 namespace spargo {
 
@@ -62,11 +63,12 @@ class Direct {
                                  KrylovOptions{.rtol = state.rtol, .max_iterations = 20, .never_worse = true});
       }
       fill(state.A.context(), x.values(), scalar_type(0));
-      SolveResult result = state.refinement->solve(b, x, state.summary);
-      if (!result.converged() && result.reason != Reason::inconsistent && search_pivots())
-        result = state.refinement->solve(b, x, state.summary);
-      result.solver = name();
-      return result;
+      for (int iterations = 0;;) {
+        SolveResult result = state.refinement->solve(b, x, state.summary);
+        result.iterations = iterations += result.iterations;
+        result.solver = name();
+        if (result.converged() || result.reason == Reason::inconsistent || !strengthen()) return result;
+      }
     });
   }
 
@@ -134,9 +136,9 @@ class Direct {
   }
 
   /// Returns whether the factors have changed.
-  bool search_pivots() {
+  bool strengthen() {
     const int before = analyses();
-    change_factors([](auto& lu, const Matrix& whole) { lu.search_pivots(whole); });
+    change_factors([](auto& lu, const Matrix& whole) { lu.strengthen(whole); });
     return analyses() > before;
   }
 

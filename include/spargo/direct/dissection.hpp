@@ -34,6 +34,12 @@ inline std::vector<int> level_dissection_order(const HostLists& graph) {
 
   std::vector<int> order;  // from the last unknown to the first
   for (int node = 0; node < graph.size(); ++node) {
+    // A hub, such as the ground of a circuit, would bring all nodes into a few levels.
+    if (graph[node].size() <= 16 * (1 + graph.items.size() / graph.size())) continue;
+    order.push_back(node);
+    level[node] = numbered;
+  }
+  for (int node = 0; node < graph.size(); ++node) {
     while (level[node] != numbered) {
       search_from(node);
       forget_search();

@@ -4,7 +4,8 @@
 #include <cstdint>
 #include <limits>
 #include <spargo/core/algorithms.hpp>
-#include <spargo/direct/schedule.hpp>
+#include <spargo/core/team_product.hpp>
+#include <spargo/direct/front_tree.hpp>
 
 // A front F = [L1 0; L2 I] [U1 U2; 0 S] is not kept as L and U, but as the first columns of the inverse of L and the
 // first rows of the inverse of U. Then a solve is one matrix-vector product a front each way. Both come from doing the
@@ -17,7 +18,13 @@ struct PivotReport {
   static constexpr int none = std::numeric_limits<int>::max();
   int has_non_finite = 0;   ///< 1 if the matrix holds a NaN or an infinity
   int singular_row = none;  ///< the first of the matrix whose pivot was lost in rounding errors, and replaced
-  double growth = 0;        ///< the largest entry of L or U, if it is beyond the limit
+  double growth = 0;        ///< the largest entry of L, U or U over its diagonal, if that is beyond the limit
+};
+
+/// When a factorisation departs from its planned pivots, and when it complains of them.
+struct PivotRule {
+  double exchange_ratio = 0;  ///< by which another entry of the column must exceed the pivot to replace it
+  double growth_limit = 0;
 };
 
 /// The device arrays of a factorisation, for kernels. See `FrontMaps`.
@@ -63,7 +70,6 @@ template <class Scalar>
 struct PivotBlock {
   Scalar entries[panel_width * (panel_width + 1)];
   Scalar column[panel_width];
-  Scalar column_below[panel_width];  ///< zero down to the diagonal
   Scalar row[panel_width];
   Scalar displaced[panel_width];  ///< the row that makes way for the pivot's
   int origin[panel_width];        ///< of each row
@@ -76,7 +82,7 @@ struct FrontElimination {
   const Team& team;
   const FrontArrays<Scalar>& arrays;
   Front front;
-  Real growth_limit;
+  PivotRule rule;
   Real least = least_pivot<Scalar>(front);
   DenseBlock<Scalar> F = arrays.matrix(front);
   DenseBlock<Scalar> panel_L = F.from(0, front.size);
@@ -105,7 +111,7 @@ struct FrontElimination {
       if (columns.size() < front.size)
         mine = {lower_bound(to, size, columns.begin), lower_bound(to, size, columns.end)};
       team.barrier();
-      for_each_in(team, {0, size}, mine, [&](int i, int j) { F(to[i], to[j]) += S(i, j); });
+      add_scattered(team, size, mine, S, to, F);
     }
   }
 
@@ -127,24 +133,32 @@ struct FrontElimination {
     });
   }
 
+  /// The diagonal, which keeps symmetry, unless an entry below it is far larger; then the largest.
+  [[nodiscard]] KOKKOS_FUNCTION int pivot_row(DenseBlock<Scalar> D, int s, int rows) const {
+    const Real bound = Real(rule.exchange_ratio) * Kokkos::max(pivot_size(D(s, s)), 10 * least);
+    int larger = 0;
+    SPARGO_UNROLL
+    for (int i = 0; i < (Team::is_one_thread ? rows : panel_width); ++i)
+      larger += static_cast<int>(i > s && i < rows && pivot_size(D(i, s)) > bound);
+    int best = s;
+    for (int i = s + 1; larger > 0 && i < rows; ++i) best = pivot_size(D(i, s)) > pivot_size(D(best, s)) ? i : best;
+    return best;
+  }
+
   KOKKOS_FUNCTION void eliminate_in_block(PivotBlock<Scalar>& block, Interval panel, int s) const {
     const DenseBlock<Scalar> D{block.entries, panel_width + 1};
     const Interval all{0, panel.size()};
     int best = s;
     if (team.rank() < all.end) {
-      Real largest = pivot_size(D(s, s));
-      for (int i = s + 1; i < all.end; ++i) {
-        if (pivot_size(D(i, s)) > largest) largest = pivot_size(D(best = i, s));
-      }
-      if (100 * Kokkos::max(pivot_size(D(s, s)), least) >= largest) best = s;  // which keeps symmetry
+      best = pivot_row(D, s, all.end);
       const bool is_lost = !(pivot_size(D(best, s)) > least);
       const Scalar inverse = Scalar(1) / (is_lost ? Scalar(least) : D(best, s));
       for_each_in(team, all, [&](int k) {
         block.row[k] = D(best, k);
         block.displaced[k] = D(s, k);
         block.column[k] = k == s ? inverse : D(k == best ? s : k, s) * inverse;
-        block.column_below[k] = k > s ? block.column[k] : Scalar(0);
       });
+      watch_growth({s + 1, all.end}, {0, 1}, [&](int k, int /*only*/) { return upper_size(D(best, k), inverse); });
       if (team.rank() == 0) Kokkos::kokkos_swap(block.origin[s], block.origin[best]);
       if (team.rank() == 0 && is_lost)
         Kokkos::atomic_min(&arrays.report->singular_row, arrays.rows[front.first + panel.begin + block.origin[s]]);
@@ -188,16 +202,26 @@ struct FrontElimination {
     for_each_in(team, before, width, [&](int a, int p) { F(a, first + p) = panel_L(a, p); });
     for_each_in(team, width, before, [&](int p, int a) { F(first + p, a) = panel_U(a, p); });
     for_each_in(team, width, after, [&](int p, int a) { F(first + p, a) = 0; });
-    std::int64_t too_large = 0;
-    const auto size_at = [&](int a, int p) { return pivot_size(panel_L(a, p)) + pivot_size(panel_U(a, p)); };
-    for_each_in(team, after, width, [&](int a, int p) {
-      F(a, first + p) = 0;
-      too_large += size_at(a, p) <= growth_limit ? 0 : 1;
-    });
+    for_each_in(team, after, width, [&](int a, int p) { F(a, first + p) = 0; });
+    watch_growth(after, width,
+                 [&](int a, int p) { return pivot_size(panel_L(a, p)) + upper_size(panel_U(a, p), inverse_U(p, p)); });
+  }
+
+  /// An entry that is large beside its pivot spoils the inverse of U, as one that is large itself spoils U.
+  KOKKOS_FUNCTION static Real upper_size(Scalar entry, Scalar inverse_pivot) {
+    return pivot_size(entry) * (1 + pivot_size(inverse_pivot));
+  }
+
+  template <class Size>
+  KOKKOS_FORCEINLINE_FUNCTION void watch_growth(Interval rows, Interval columns, const Size& size) const {
+    const auto limit = static_cast<Real>(rule.growth_limit);
+    std::int64_t too_large = 0;  // counting vectorises, where taking a maximum does not
+    for_each_in(team, rows, columns, [&](int i, int j) { too_large += size(i, j) <= limit ? 0 : 1; });
     if (too_large == 0) return;
     double growth = 0;
-    for_each_in(team, after, width, [&](int a, int p) {
-      growth = is_finite(size_at(a, p)) ? Kokkos::max<double>(growth, size_at(a, p)) : HUGE_VAL;
+    for_each_in(team, rows, columns, [&](int i, int j) {
+      growth =
+          is_finite(size(i, j)) ? Kokkos::max<double>(growth, size(i, j)) : Kokkos::Experimental::infinity_v<double>;
     });
     Kokkos::atomic_max(&arrays.report->growth, growth);
   }
@@ -239,76 +263,6 @@ struct FrontElimination {
     }
     for (int p = 0; panel(p).size() > 0; ++p) store_factors(panel(p), all);
     team.barrier();
-  }
-};
-
-enum class FrontStep : std::uint8_t { run, assemble, invert, solve, update, store };
-
-/// One step on the tasks of a level. A shared front is cut into a grid of pieces, one for each team.
-template <FrontStep Step, class Scalar>
-struct FrontKernel {
-  using LaunchBounds = Kokkos::LaunchBounds<256, sizeof(Scalar) <= 8 ? 2 : 1>;
-  FrontArrays<Scalar> arrays;
-  const Scalar* values;
-  RealOf<Scalar> growth_limit;
-  int first_task;
-  int panel;
-  int piece;  ///< the side of one
-  int down;   ///< pieces in a column of the grid
-  int across;
-
-  template <class Team>
-  KOKKOS_FORCEINLINE_FUNCTION void operator()(const Team& team, int index) const {
-    const Interval task = arrays.tasks[first_task + index / (down * across)];
-    for (int f = task.begin; f < task.end; ++f) {
-      const FrontElimination<Scalar, Team> steps{team, arrays, arrays.fronts[f], growth_limit};
-      const Interval all{0, steps.front.size};
-      const Interval mine = all.piece(index % down, piece);
-      const int column = index / down % across;
-      const Interval pivots = steps.panel(Step == FrontStep::store ? column : panel);
-      if (mine.size() <= 0 || pivots.size() <= 0) return;
-      if constexpr (Step == FrontStep::run) steps.run(values);
-      if constexpr (Step == FrontStep::assemble) steps.assemble(values, mine);
-      if constexpr (Step == FrontStep::invert) steps.invert_diagonal_block(pivots);
-      if constexpr (Step == FrontStep::solve) steps.solve_panel(pivots, mine);
-      if constexpr (Step == FrontStep::update) steps.update(pivots, mine, all.piece(column, piece));
-      if constexpr (Step == FrontStep::store) steps.store_factors(pivots, mine);
-    }
-  }
-};
-
-/// Factors the fronts of one level.
-template <class Scalar, class Device>
-struct LevelFactorization {
-  const Context<Device>& context;
-  const FrontArrays<Scalar>& arrays;
-  const Scalar* values;
-  double growth_limit;
-  DenseTuning tuning = dense_tuning(context);
-
-  void operator()(const FrontLevel& level) const {
-    launch<FrontStep::run>("spargo::direct::small_fronts", level.runs);
-    if (level.shared.size() == 0) return;
-    const int strip = tuning.tile / 8;
-    const int half = tuning.tile / 2;
-    const int tiles = divide_up(level.size, tuning.tile);
-    const int panels = divide_up(level.pivots, panel_width);
-    launch<FrontStep::assemble>("spargo::direct::assemble", level.shared, 0, strip, divide_up(level.size, strip));
-    for (int p = 0; p < panels; ++p) {
-      launch<FrontStep::invert>("spargo::direct::invert", level.shared, p);
-      launch<FrontStep::solve>("spargo::direct::panel", level.shared, p, half, divide_up(level.size, half));
-      launch<FrontStep::update>("spargo::direct::update", level.shared, p, tuning.tile, tiles, tiles);
-    }
-    launch<FrontStep::store>("spargo::direct::store", level.shared, 0, tuning.tile, tiles, panels);
-  }
-
-  template <FrontStep Step>
-  void launch(const char* label, Interval tasks, int panel = 0, int piece = 1, int down = 1, int across = 1) const {
-    const bool inverts = Step == FrontStep::run || Step == FrontStep::invert;
-    for_each_team(context, label,
-                  {tasks.size() * down * across, tuning.threads, inverts ? sizeof(PivotBlock<Scalar>) : 0},
-                  FrontKernel<Step, Scalar>{arrays, values, static_cast<RealOf<Scalar>>(growth_limit), tasks.begin,
-                                            panel, piece, down, across});
   }
 };
 

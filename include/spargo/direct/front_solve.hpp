@@ -2,6 +2,7 @@
 
 #include <Kokkos_Core.hpp>
 #include <spargo/direct/front_factor.hpp>
+#include <spargo/direct/schedule.hpp>
 
 namespace spargo::detail {
 
@@ -9,7 +10,7 @@ namespace spargo::detail {
 template <class Scalar>
 struct SolveScratch {
   static constexpr int most_inputs = 512;
-  static constexpr int most_outputs = 256;
+  static constexpr int most_outputs = dense_team_threads;
   Scalar inputs[most_inputs];
   Scalar outputs[most_outputs];
   Scalar partial[most_outputs];
@@ -75,8 +76,8 @@ struct SolveKernel {
     auto& scratch = *reinterpret_cast<Scratch*>(team.scratch);
     for_each_in(team, {0, pivots.size()}, [&](int k) { scratch.outputs[k] = 0; });
     const Interval nonzero{pivots.begin / panel_width * panel_width, front.size};
-    for (int part = 0; part * Scratch::most_inputs < nonzero.size(); ++part) {
-      const Interval inputs = nonzero.piece(part, Scratch::most_inputs);
+    for (int part = 0; part * Scratch::most_inputs < front.size; ++part) {
+      const Interval inputs = Interval{0, front.size}.piece(part, Scratch::most_inputs) & nonzero;
       for_each_in(team, inputs & Interval{0, front.pivots},
                   [&](int a) { scratch.inputs[a - inputs.begin] = arrays.slot_values[front.slots + a]; });
       for_each_in(team, inputs & Interval{front.pivots, front.size},
@@ -97,7 +98,7 @@ void solve_level(const Context<Device>& context, const DenseTuning& tuning, cons
                  const FrontLevel& level, Scalar* vector) {
   const int pieces = divide_up(IsForward ? level.size : level.pivots, tuning.product_rows);
   for_each_team(context, IsForward ? "spargo::direct::forward" : "spargo::direct::backward",
-                {level.runs.size() + level.shared.size() * pieces, tuning.threads, sizeof(SolveScratch<Scalar>)},
+                {level.runs.size() + level.shared.size() * pieces, dense_team_threads, sizeof(SolveScratch<Scalar>)},
                 SolveKernel<IsForward, Scalar>{arrays, vector, level, tuning.product_rows, pieces});
 }
 

@@ -6,7 +6,14 @@
 #include <vector>
 
 #ifdef SPARGO_HAS_Eigen3
+#ifdef __NVCC__
+#pragma nv_diagnostic push
+#pragma nv_diag_suppress 20012  // Eigen 3.4 marks defaulted functions for the device
+#endif
 #include <Eigen/OrderingMethods>
+#ifdef __NVCC__
+#pragma nv_diagnostic pop
+#endif
 #endif
 
 namespace spargo::detail {

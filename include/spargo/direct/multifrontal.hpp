@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <spargo/direct/front_maps.hpp>
 #include <spargo/direct/front_solve.hpp>
+#include <spargo/direct/level_factor.hpp>
 #include <spargo/sparse/for_each_row.hpp>
 #include <vector>
 
@@ -67,11 +68,11 @@ class Multifrontal {
   }
 
   template <CrsMatrixType Matrix>
-  PivotReport factor(const Matrix& A, double growth_limit) {
+  PivotReport factor(const Matrix& A, PivotRule rule) {
     const PivotReport clean;
     upload(context_, &clean, report_);
     scale_rows_to_one(A.on(context_), column_scale_, place_of_row_, arrays_.row_scale, arrays_.report);
-    const LevelFactorization<Scalar, Device> factor_level{context_, arrays_, A.values().data(), growth_limit};
+    const LevelFactorization<Scalar, Device> factor_level{context_, arrays_, A.values().data(), rule};
     for (const FrontLevel& level : levels_) factor_level(level);
     return element(context_, report_, 0);
   }

@@ -57,16 +57,15 @@ class FrontSearch {
   }
 
  private:
-  static constexpr double column_threshold = 1e-2;
-  static constexpr double row_threshold = 1e-4;
+  static constexpr double threshold = 0.1;  // 0.01 fills a tenth less, but loses two to five digits more
 
   /// Leaves column j in the next place of L and the pivot's row in that of U. Returns -1 if there is no pivot.
   int pivot_row(int j) {
     const double in_column = bring_up_to_date(&F_(0, j), 1, L_, U_.from(j, 0), live_rows_);
     const auto size_of = [&](int i) { return std::max(pivot_size(L_(i, pending_)), least_pivot_); };
     const auto is_stable = [&](int i) {
-      return size_of(i) >= column_threshold * in_column &&
-             size_of(i) >= row_threshold * bring_up_to_date(&F_(i, 0), size_, U_, L_.from(i, 0), live_columns_);
+      return size_of(i) >= threshold * in_column &&
+             size_of(i) >= threshold * bring_up_to_date(&F_(i, 0), size_, U_, L_.from(i, 0), live_columns_);
     };
     if (live_rows_[j] != 0 && is_stable(j)) return j;
     const int best = *std::ranges::max_element(open_rows_, {}, size_of);

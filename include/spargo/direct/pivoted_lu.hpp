@@ -4,12 +4,20 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdint>
 #include <optional>
 #include <spargo/core/region.hpp>
 #include <spargo/direct/multifrontal.hpp>
 #include <spargo/direct/pivot_search.hpp>
+#include <string_view>
+#include <utility>
 
 namespace spargo::detail {
+
+/// In bytes.
+inline double host_memory() {
+  return static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
+}
 
 /// The LU factors of a matrix on one process, with pivots that are chosen again whenever they are found unstable.
 template <CrsMatrixType Matrix>
@@ -30,59 +38,69 @@ class PivotedLu {
       require_finite(A);
       fail_singular(*plan_.unmatched_row);
     }
-    if (!is_acceptable(factor_as_planned(A))) search_pivots(A);
+    effort_ = Effort::planned;
+    if (is_acceptable(factor_as_planned(A))) return;
+    search_pivots(A);
+    if (is_singular(report_) && !options_.allow_singular) fail_singular(report_.singular_row);
   }
 
   /// Factors new values, with the same pivots if they still serve.
   void refactor(const Matrix& A) {
-    was_searched_ = false;
+    effort_ = Effort::planned;
     if (factors_ && is_acceptable(factor_as_planned(A))) return;
     match_pivots(A);
     factor(A);
   }
 
-  /// Factors with the most stable pivots there are, unless it has done so for these values.
-  void search_pivots(const Matrix& A) {
-    if (std::exchange(was_searched_, true) || A.local_rows() == 0) return;
-    {
-      const Region region("spargo::direct::analyze");
-      plan_stable_pivots(A, plan_);
-    }
-    forget_factors();
-    factor_as_planned(A);
-    if (is_singular(report_) && !options_.allow_singular) fail_singular(report_.singular_row);
-    if (std::isinf(report_.growth)) fail("Direct: the factors overflow. Scale the matrix, or use double precision");
-    growth_limit_ = std::max(growth_limit_, 100 * report_.growth);  // no analysis would find less
+  /// For values whose solution could not be refined: takes the next sturdier kind of pivots, if there is one.
+  void strengthen(const Matrix& A) {
+    if (A.local_rows() == 0 || effort_ == Effort::unscaled) return;
+    // The scales of a matching can span so much that a small scaled error is a large one. Without them it cannot.
+    if (effort_ == Effort::searched) std::ranges::fill(plan_.column_scale, 1);
+    search_pivots(A);
   }
 
   void solve(Scalar* b, Scalar* x) const { factors_->solve(b, x); }
 
  private:
+  /// What has been tried for the present values.
+  enum class Effort : std::uint8_t { planned, searched, unscaled };
+
+  /// Leaves two thirds of the digits.
+  static double usual_growth() { return 1 / std::cbrt(epsilon<Scalar>); }
+
   void match_pivots(const Matrix& A) {
-    const Region region("spargo::direct::analyze");
-    forget_factors();
-    plan_ = plan_matched_pivots(A, options_.ordering);
+    analyze(10, [&] { plan_ = plan_matched_pivots(A, options_.ordering); });
   }
 
-  void forget_factors() {
+  void search_pivots(const Matrix& A) {
+    effort_ = effort_ == Effort::planned ? Effort::searched : Effort::unscaled;
+    analyze(100, [&] { plan_stable_pivots(A, plan_); });  // a readier exchange could undo the search
+    factor_as_planned(A);
+    if (std::isinf(report_.growth)) fail("Direct: the factors overflow. Scale the matrix, or use double precision");
+    rule_.growth_limit = std::max(usual_growth(), 100 * report_.growth);  // no analysis would find less
+  }
+
+  template <class ChangePlan>
+  void analyze(double exchange_ratio, const ChangePlan& change_plan) {
+    const Region region("spargo::direct::analyze");
     factors_.reset();
-    growth_limit_ = std::pow(epsilon<Scalar>, -0.4);
+    rule_ = {exchange_ratio, usual_growth()};
     ++analyses_;
+    change_plan();
   }
 
   PivotReport factor_as_planned(const Matrix& A) {
     if (!factors_) allocate(A.context());
     const Region region("spargo::direct::factor");
-    report_ = factors_->factor(A, growth_limit_);
+    report_ = factors_->factor(A, rule_);
     if (report_.has_non_finite != 0) require_finite(A);
     return report_;
   }
 
   void allocate(const Context<Device>& context) {
     // A GPU refuses what it does not have, but an operating system promises it and then ends the process.
-    const double host_memory =
-        static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
-    const double limit = options_.memory_limit.value_or(is_gpu<Device> ? HUGE_VAL : host_memory);
+    const double limit = options_.memory_limit.value_or(is_gpu<Device> ? HUGE_VAL : host_memory());
     const auto refuse = [&](std::string_view why) {
       fail("Direct: the factors of {} rows need {:.3g} GB, but {}. Use an iterative solver, or Direct on subdomains",
            plan_.pattern.size(), 1e-9 * estimate().bytes, why);
@@ -122,9 +140,9 @@ class PivotedLu {
   FactorPlan plan_;
   std::optional<Multifrontal<Scalar, Device>> factors_;
   PivotReport report_;
-  double growth_limit_ = 0;
+  PivotRule rule_;
   int analyses_ = 0;
-  bool was_searched_ = false;  ///< for the present values
+  Effort effort_ = Effort::planned;
 };
 
 }  // namespace spargo::detail

@@ -20,7 +20,7 @@ EliminationTree order_for_fill(const HostLists& graph, FillOrdering ordering) {
 
   // Dissection takes as long as this many flops an edge. A GPU needs its short trees, even at some cost in flops.
   constexpr double dissection_cost = 2e4;
-  const bool may_pay = is_gpu<Device> ? graph.size() > 1000 : by_degree.flops() > dissection_cost * graph.items.size();
+  const bool may_pay = is_gpu<Device> ? graph.size() > 200 : by_degree.flops() > dissection_cost * graph.items.size();
   if (ordering == FillOrdering::minimum_degree || !may_pay) return by_degree;
   EliminationTree dissected(graph, dissection_order(graph));
   const double allowance = is_gpu<Device> ? by_degree.flops() + 1e8 : 0;
