@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <limits>
 #include <spargo/core/array.hpp>
-#include <spargo/core/launch.hpp>
+#include <spargo/core/team.hpp>
 #include <type_traits>
 
 namespace spargo {
@@ -19,6 +19,34 @@ struct CallIf {
 
   KOKKOS_FORCEINLINE_FUNCTION void operator()(int i) const {
     if (is_wanted(i)) body(i);
+  }
+};
+
+/// A GPU team lists what is wanted of its items, so that whole warps work even if that is little.
+template <class Device, class Predicate, class Body>
+struct ListAndCall {
+  static constexpr int threads = 256;
+  static constexpr int batch = 8;
+  static constexpr int items = threads * batch;
+  Predicate is_wanted;
+  Body body;
+  int n;
+
+  KOKKOS_FORCEINLINE_FUNCTION void operator()(const Team<Device>& team, int index) const {
+    auto* list = reinterpret_cast<int*>(team.scratch);
+    int* size = list + items;
+    if (team.rank() == 0) *size = 0;
+    const int first = index * items + team.rank();
+    bool wanted[batch];
+    SPARGO_UNROLL
+    for (int b = 0; b < batch; ++b) wanted[b] = b * threads < n - first && is_wanted(first + b * threads);
+    team.barrier();
+    SPARGO_UNROLL
+    for (int b = 0; b < batch; ++b) {
+      if (wanted[b]) list[Team<Device>::fetch_add(size, 1)] = first + b * threads;
+    }
+    team.barrier();
+    for (int k = team.rank(); k < *size; k += threads) body(list[k]);
   }
 };
 
@@ -63,7 +91,10 @@ template <DeviceType Device, class Predicate, class Body>
 void for_each_where(const Context<Device>& context, const char* label, int n, const Predicate& is_wanted,
                     const Body& body) {
   if constexpr (is_gpu<Device>) {
-    for_each(context, label, n, detail::CallIf<Predicate, Body>{is_wanted, body});
+    using Listing = detail::ListAndCall<Device, Predicate, Body>;
+    if (n < 512 * Listing::items) return for_each(context, label, n, detail::CallIf<Predicate, Body>{is_wanted, body});
+    for_each_team(context, label, {divide_up(n, Listing::items), Listing::threads, sizeof(int) * (Listing::items + 1)},
+                  Listing{is_wanted, body, n});
   } else {
     // A CPU tests a batch in vector registers and then walks the bits, as it cannot predict a branch on each test.
     constexpr int batch = 64;

@@ -71,6 +71,7 @@ class MemoryPool {
 
  private:
   static constexpr std::size_t alignment = 256;
+  static constexpr std::size_t largest_step = 32 << 20;  ///< by which the pool grows for a small block
 
   struct Block {
     std::size_t bytes = 0;
@@ -86,7 +87,9 @@ class MemoryPool {
   using Iterator = typename std::map<std::byte*, Block>::iterator;
 
   Iterator grow(std::size_t bytes) {
-    bytes = std::max(bytes, std::clamp<std::size_t>(held_ / 2, 256 << 10, 32 << 20));
+    bytes = std::max(bytes, std::clamp<std::size_t>(held_ / 2, 256 << 10, largest_step));
+    // Large chunks that lie idle and yet do not fit are traded for the new one. The limit ends any cycle of trades.
+    if (traded_ < held_) traded_ += free_unused_chunks(largest_step + 1);
     void* chunk = try_allocate(bytes);
     if (chunk == nullptr) {
       free_unused_chunks();
@@ -116,18 +119,22 @@ class MemoryPool {
     blocks_.erase(block);
   }
 
-  void free_unused_chunks() {
-    std::erase_if(blocks_, [this](const auto& entry) {
+  /// Returns their bytes.
+  std::size_t free_unused_chunks(std::size_t least_bytes = 0) {
+    const std::size_t before = held_;
+    std::erase_if(blocks_, [&](const auto& entry) {
       const Block& block = entry.second;
-      if (block.in_use || block.bytes != block.chunk_bytes) return false;
+      if (block.in_use || block.bytes != block.chunk_bytes || block.bytes < least_bytes) return false;
       MemorySpace().deallocate("spargo::pool", entry.first, block.bytes);
       held_ -= block.bytes;
       return true;
     });
+    return before - held_;
   }
 
   std::map<std::byte*, Block> blocks_;
   std::size_t held_ = 0;
+  std::size_t traded_ = 0;
   std::size_t allocations_ = 0;
   std::mutex mutex_;
 };

@@ -59,23 +59,23 @@ class SmoothedAggregation final : public Coarsening<Matrix, CycleScalar> {
     if (!is_symmetric_ && depth_ == 0 && equilibrate_if_better(A, summary, *step.test_space))
       step.is_fixed_point = false;
     // Short prolongators overrate the energy of smooth errors, so their corrections fall short.
-    step.correction_weight = is_symmetric_ ? 1.2 : 1;
+    step.correction_weight = is_symmetric_ ? 1.2 : damping() < 0.05 ? 1 : 1.1;
     return aggregates;
   }
 
   /// Stretched trilinear elements have misleading entries of a quarter of the largest, and of a third on coarse levels.
   [[nodiscard]] double threshold() const {
-    return options_.threshold.value_or(!is_symmetric_ ? 0.08 : depth_ == 0 ? 0.4 : 0.35);
+    return options_.threshold.value_or(!is_symmetric_ ? 0.1 : depth_ == 0 ? 0.4 : 0.35);
   }
 
   /// The spectrum of a coarse matrix, cut to its strong edges, ends lower than that of a fine one.
   [[nodiscard]] double damping() const {
-    return options_.damping.value_or(depth_ > 0 ? 0.82 : is_symmetric_ ? 0.75 : 0.7);
+    return options_.damping.value_or(is_symmetric_ ? (depth_ == 0 ? 0.75 : 0.82) : (depth_ == 0 ? 0.7 : 0.85));
   }
 
   [[nodiscard]] Polynomial smoother() const {
     const int degree = options_.smoother_degree.value_or(depth_ < 2 ? 2 : 3);
-    return is_symmetric_ ? Polynomial::chebyshev(degree) : Polynomial::jacobi(degree, damping() < 0.05 ? 1 : 1.55);
+    return is_symmetric_ ? Polynomial::chebyshev(degree) : Polynomial::jacobi(degree, damping() < 0.05 ? 1 : 1.6);
   }
 
   Options options_;

@@ -122,14 +122,14 @@ class RowAccumulator {
     const auto slots = [&](const Lengths& lengths) {
       // Scratch memory is scarce on a GPU; on a CPU a collision is a mispredicted branch.
       const std::int64_t mean = lengths.total / count;
-      const std::int64_t tight = divide_up(std::min(2 * lengths.longest, 4 * mean) + 8, 4) * 4;
+      const std::int64_t tight = divide_up(std::min(3 * lengths.longest, 6 * mean) + 8, 4) * 4;
       const auto roomy = static_cast<std::int64_t>(
-          std::bit_ceil<std::uint64_t>(2 * tight + std::min(64 * mean, std::int64_t{8} * rows)));
+          std::bit_ceil<std::uint64_t>(4 * tight / 3 + std::min(64 * mean, std::int64_t{8} * rows)));
       return static_cast<int>(std::min<std::int64_t>(is_gpu<Device> ? tight : roomy, 1 << 28));
     };
     const auto busiest = static_cast<std::uint64_t>(std::max(seen.work.total, seen.result.total) / count);
     sizes_ = {slots(seen.work), slots(seen.result),
-              rows < 1024 ? 256 : static_cast<int>(std::clamp<std::uint64_t>(std::bit_ceil(busiest / 3), 32, 256))};
+              rows < 1024 ? 256 : static_cast<int>(std::clamp<std::uint64_t>(std::bit_ceil(busiest / 2), 32, 256))};
     return static_cast<std::int64_t>(static_cast<double>(seen.result.total) / static_cast<double>(count) * rows * 1.1);
   }
 
