@@ -14,6 +14,24 @@ endif()
 # Tests run side by side on machines with few cores, where pinned threads would collide.
 set(spargo_test_environment OMP_NUM_THREADS=2 OMP_PROC_BIND=false)
 
+# Lets Open MPI 4 and 5 run in a container: as root, and with more ranks than cores. Other MPIs ignore it.
+set(spargo_mpi_environment
+  OMPI_ALLOW_RUN_AS_ROOT=1
+  OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+  OMPI_MCA_hwloc_base_binding_policy=none
+  OMPI_MCA_mpi_yield_when_idle=1
+  OMPI_MCA_rmaps_base_oversubscribe=1
+  PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
+  OMP_NUM_THREADS=1
+  OMP_PROC_BIND=false)
+
+# spargo_add_mpi_test(<name> <ranks> <program> <argument>...)
+function(spargo_add_mpi_test name ranks program)
+  add_test(NAME ${name} COMMAND ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} ${ranks} ${MPIEXEC_PREFLAGS}
+    $<TARGET_FILE:${program}> ${MPIEXEC_POSTFLAGS} ${ARGN})
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "${spargo_mpi_environment}" PROCESSORS ${ranks} TIMEOUT 600)
+endfunction()
+
 function(spargo_enable_warnings target)
   target_compile_options(${target} PRIVATE -Wall -Wextra)
   if(NOT Kokkos_ENABLE_CUDA)
