@@ -24,7 +24,7 @@ std::vector<std::string> suitable_compositions(const Problem& problem) {
     for (const char* pc : preconditioners) texts.push_back(fmt::format("--solver {} --pc {}", solver, pc));
   };
   if (traits.zero_diagonal_row) {
-    add("gmres", {"ilu", "ilu --pc.fill 2"});
+    add("gmres", {"ilu", "matching", "matching --pc.inner ilu --pc.inner.drop-tolerance 1e-3"});
     add("fgmres", {"field-split --pc.variant schur", "field-split --pc.variant schur --pc.field0 amg"});
     add(traits.is_hermitian ? "minres" : "bicgstab", {"none"});
   } else if (traits.is_hermitian && traits.has_one_sign) {

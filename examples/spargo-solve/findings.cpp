@@ -61,8 +61,7 @@ Report full_report(const Findings& findings, const Settings& settings) {
   if (!findings.outcome) return report;
   const auto& [result, solver] = *findings.outcome;
   add_result(result, settings, report);
-  if (settings.view)
-    report.add_text("description", result.description.empty() ? to_string(solver) : result.description);
+  if (settings.view) report.add_text("description", result.description + to_string(solver));
   if (settings.profile) add_events("profile", findings.profile.events, to_string(findings.profile), report);
   if (settings.profile && settings.json) add_events("profile_levels", findings.profile.levels, "", report);
   if (!findings.ranking.empty()) add_ranking(findings.ranking, report);

@@ -150,7 +150,10 @@ std::string html_page(const Findings& findings) {
   body += Html::markup("<div class=pair>{}</div>", pictures);
   if (!findings.ranking.empty()) body += section("Comparison", ranking_table(findings.ranking));
   if (findings.outcome) {
-    body += section("Solver and levels", tree({findings.outcome->solver}));
+    const auto& [result, solver] = *findings.outcome;
+    Html parts = tree({solver});
+    if (!result.description.empty()) parts += Html::markup("<h3>Attempts</h3><pre>{}</pre>", result.description);
+    body += section("Solver and levels", parts);
     body += section("Profile", profile(findings.profile));
   }
   if (!findings.comments.empty())

@@ -65,7 +65,7 @@ Html sparsity_picture(const Sparsity& sparsity) {
   }
   const Html scale = rows == matrix_rows && columns == matrix_columns
                          ? Html::markup("A cell is one entry.")
-                         : Html::markup("The strongest of the {} by {} cells holds {} entries.", rows, columns,
+                         : Html::markup("The fullest of the {} by {} cells holds {} entries.", rows, columns,
                                         grouped(std::llround(most)));
   return Html::markup(R"(<svg class=sparsity role=img aria-label="Sparsity" viewBox="0 0 {} {}" )"
                       R"(preserveAspectRatio="none">{}</svg><p class=note>{} by {}. {}</p>)",

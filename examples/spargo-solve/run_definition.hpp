@@ -84,6 +84,8 @@ ExitStatus run(Input& input, const Settings& settings, Progress& progress, Findi
     const Problem problem{spargo::summarize(A).traits, A.rows(), system.block_size, A.communicator()};
     findings.ranking = compare(problem, request, solve_by, settings.compare_seconds, progress);
     if (findings.ranking.front().has_converged) request.options = findings.ranking.front().options;
+    A.context().fence();
+    A.context().pool()->trim();  // or a profile would see no allocations
   }
   findings.options = to_string(request.options);
   findings.outcome = fastest_round(system, x, request, settings, progress, findings);

@@ -74,6 +74,8 @@ Arguments sort_arguments(const CLI::App& app, int argc, char** argv) {
       break;
     }
     const bool is_name = word.starts_with("--");
+    if (!is_name && word.starts_with('-') && word.find('_') != std::string::npos)
+      spargo::fail("{} is spelt like an option of PETSc. See --help, and docs/petsc-hypre.md", word);
     const bool is_for_solver =
         is_name ? app.get_option_no_throw(word.substr(0, word.find('='))) == nullptr : wants_value;
     wants_value =

@@ -169,6 +169,7 @@ refuses 'less than 1' a.mtx --rtol 1e8
 refuses 'Did you mean --json' --jsno a.mtx
 refuses 'Did you mean --pc.local.fill' absent.mtx --pc schwarz --pc.local ilu --pc.fill 1
 refuses 'restart is an option of .*gmres' a.mtx --solver cg --restart 5
+refuses 'petsc-hypre.md' a.mtx -ksp_type cg
 refuses 'it is the input' a.mtx --report a.mtx
 refuses 'requires --size' --problem poisson
 

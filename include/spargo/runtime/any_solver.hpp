@@ -25,7 +25,7 @@ using HintsFor = SystemHints<typename Matrix::scalar_type, typename Matrix::devi
 
 /// A preconditioner that also has `update(A)` and `solve(b, x)`.
 template <class S, class Matrix>
-concept SolverFor = PreconditionerFor<S, typename Matrix::vector_type> &&
+concept UpdatableSolver = PreconditionerFor<S, typename Matrix::vector_type> &&
     requires(S& solver, const Matrix& A, const typename Matrix::vector_type& x) {
   solver.update(A);
   { solver.solve(x, x) } -> std::same_as<SolveResult>;
@@ -38,7 +38,7 @@ class AnySolver : public AnyPreconditioner<Matrix> {
   using vector_type = typename Matrix::vector_type;
 
   template <class S>
-  requires(!std::same_as<S, AnySolver> && SolverFor<S, Matrix>)
+  requires(!std::same_as<S, AnySolver> && UpdatableSolver<S, Matrix>)
       AnySolver(S solver)  // NOLINT(google-explicit-constructor)
       : AnyPreconditioner<Matrix>(std::move(solver)), solve_(&solve_as<S>) {}
 

@@ -33,7 +33,7 @@ class KrylovPair {
     if (first.converged() || first.reason == Reason::inconsistent || first.iterations >= options_.max_iterations)
       return first;
     SolveResult second = run(fgmres_, b, x, first.iterations, options_.max_iterations);
-    second.description = first.message() + '\n' + second.message() + '\n' + to_string(describe());
+    second.description = first.message() + '\n' + second.message() + '\n';
     second.iterations += first.iterations;
     second.solve_seconds += first.solve_seconds;
     return second;

@@ -54,7 +54,7 @@ void check_if_able([[maybe_unused]] const Options& options) {
 
 }  // namespace detail
 
-/// The solvers and preconditioners that options can name.
+/// The solvers and preconditioners that options can name. Options may hold vectors, so all calls need Kokkos running.
 template <CrsMatrixType Matrix>
 class Registry {
  public:
@@ -67,7 +67,7 @@ class Registry {
   void add(const std::string& name, const std::string& summary, Make make,
            const std::vector<std::string>& without = {}) {
     using M = decltype(detail::call_maker(make, std::declval<const Matrix&>(), Options(), Hints()));
-    if constexpr (SolverFor<M, Matrix>) {
+    if constexpr (UpdatableSolver<M, Matrix>) {
       const auto erased = [make](const Matrix& A, const Options& options, const Hints& hints) {
         return AnySolver<Matrix>(detail::call_maker(make, A, options, hints));
       };
