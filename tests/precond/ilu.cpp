@@ -3,8 +3,10 @@
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
+#include <cmath>
 #include <cstdint>
 #include <limits>
+#include <map>
 #include <precond/factor_reference.hpp>
 #include <spargo/precond/ilu.hpp>
 #include <support/allocations.hpp>
@@ -125,6 +127,14 @@ TEST_CASE("ILU finds dense blocks, and pivots within them", "[precond]") {
   CHECK(ilu.block_size() == 5);
   CHECK(test::relative_error(test::applied(ilu, A * x, 15), x) < 1e-13);
   CHECK(spargo::Ilu(test::on_device(test::laplacian_2d(4))).block_size() == 1);
+
+  const std::vector<double> b = A * x;
+  for (auto& row : A.rows) {
+    for (auto& [j, value] : row) value *= j % 5 == 2 ? 1e-20 : 1;  // an unknown in other units
+  }
+  std::vector<double> found = test::applied(spargo::Ilu(test::on_device(A)), b, 15);
+  for (int j = 2; j < 15; j += 5) found[j] *= 1e-20;
+  CHECK(test::relative_error(found, x) < 1e-13);
 }
 
 TEST_CASE("ILU takes unsorted and repeated columns, wide indices, and a missing diagonal", "[precond]") {

@@ -4,6 +4,7 @@
 #include <spargo/precond/block_jacobi.hpp>
 #include <spargo/sparse/node_schedule.hpp>
 #include <spargo/sparse/split_matrix.hpp>
+#include <type_traits>
 
 // Crout's elimination by rows, on a fixed pattern: A becomes D (I + L) (I + U), with the inverse of D in place of the
 // diagonal. The one of Kokkos Kernels launches a kernel for each level and keeps a dense work row for each thread.
@@ -38,12 +39,26 @@ KOKKOS_FUNCTION bool is_positive_block(Scalar* a, int size) {
   return true;
 }
 
-/// Inverts a pivot block, which it destroys. Returns whether it is regular.
+/// Inverts a pivot block through a scratch block, and returns whether it is regular. A block that looks singular may
+/// only have unknowns in very different units, so it gets a second try with its columns scaled to norm 1.
 template <class Scalar>
-KOKKOS_FORCEINLINE_FUNCTION bool invert_pivot(Scalar* pivot, Scalar* inverse, int size) {
-  if (size > 1) return invert_block(pivot, inverse, size) && is_finite(*inverse);
-  *inverse = Scalar(1) / *pivot;
-  return *pivot != Scalar(0) && is_finite(*pivot) && is_finite(*inverse);
+KOKKOS_FORCEINLINE_FUNCTION bool invert_pivot(const Scalar* pivot, Scalar* inverse, int size, Scalar* scratch) {
+  if (size == 1) {
+    *inverse = Scalar(1) / *pivot;
+    return *pivot != Scalar(0) && is_finite(*pivot) && is_finite(*inverse);
+  }
+  for (int e = 0; e < size * size; ++e) scratch[e] = pivot[e];
+  if (invert_block(scratch, inverse, size)) return true;
+
+  const auto unit = [&](int c) {
+    double norm = 0;
+    for (int r = 0; r < size; ++r) norm += magnitude(pivot[r * size + c]);
+    return static_cast<RealOf<Scalar>>(norm > 0 ? 1 / norm : 1);
+  };
+  for (int e = 0; e < size * size; ++e) scratch[e] = pivot[e] * unit(e % size);
+  const bool is_regular = invert_block(scratch, inverse, size);
+  for (int e = 0; e < size * size; ++e) inverse[e] *= unit(e / size);
+  return is_regular;
 }
 
 /// What elimination needs for each node: room for its pivot and the inverse.
@@ -105,8 +120,8 @@ struct EliminateNodes {
   KOKKOS_FORCEINLINE_FUNCTION void invert(int i, Scalar* copy, Scalar* inverse) const {
     const int area = size() * size();
     const Scalar* pivot = block_row(F.diagonal, size(), i);
-    for (int e = 0; e < area; ++e) copy[e] = inverse[e] = pivot[e];
-    if ((!needs_positive || is_positive_block(inverse, size())) && invert_pivot(copy, inverse, size())) return;
+    for (int e = 0; e < area && needs_positive; ++e) copy[e] = pivot[e];
+    if ((!needs_positive || is_positive_block(copy, size())) && invert_pivot(pivot, inverse, size(), copy)) return;
     for (int e = 0; e < area; ++e) inverse[e] = 0;
     Kokkos::atomic_min(first_failure, F.to_old(i));
   }

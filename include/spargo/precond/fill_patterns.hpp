@@ -117,7 +117,7 @@ class ThresholdElimination {
         is_given_(A.nodes()),
         norms_(A.nodes()),
         inverse_(area_),
-        scratch_(size_) {
+        scratch_(area_) {
     const HostGraph lower(A.lower_graph);
     const HostGraph upper(A.upper_graph);
     const std::vector<Scalar> lower_blocks = to_host(A.context, A.lower);
@@ -193,7 +193,7 @@ class ThresholdElimination {
 
   /// A row with a bad pivot causes no fill. The numeric phase shifts or reports it.
   void store_pivot_row(int i) {
-    if (!invert_pivot(work(i), inverse_.data(), size_)) std::ranges::fill(inverse_, Scalar(0));
+    if (!invert_pivot(work(i), inverse_.data(), size_, scratch_.data())) std::ranges::fill(inverse_, Scalar(0));
     for (const int j : row_.right()) {
       for (int c = 0; c < size_; ++c) multiply_column(inverse_.data(), work(j), size_, c, scratch_.data());
       upper_blocks_.insert(upper_blocks_.end(), work(j), work(j) + area_);

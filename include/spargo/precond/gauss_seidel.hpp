@@ -59,7 +59,6 @@ class GaussSeidel {
           State{A, {detail::renumbered(graph, ordering), ordering, options.block_size}, work(A), work(A)});
       take(A);
     });
-    A.prepare_products();
   }
 
   /// Takes new values on the same pattern. Collective.
@@ -104,6 +103,7 @@ class GaussSeidel {
   /// (E + L) E^-1 (E + U) / (2 - weight).
   void take(const matrix_type& A) const {
     const detail::TriangularFactors<Scalar, Device>& factors = state_->factors;
+    A.prepare_products();
     state_->A = A;
     factors.load(A, {.of_ghosts = options_.l1 ? 1.0 : 0.0, .factor = 1 / options_.weight}, "GaussSeidel");
     if (const Smallest<int> node = factors.divide_by_diagonal(); node.found()) {

@@ -7,6 +7,7 @@
 #include <spargo/precond/elimination.hpp>
 #include <spargo/sparse/substitution.hpp>
 #include <string_view>
+#include <type_traits>
 #include <utility>
 
 namespace spargo {

@@ -91,8 +91,7 @@ class NodeSet {
   KOKKOS_FUNCTION int finish() {
     if (ascending_ == size_) return size_;
     for (int gap = size_; gap > 1;) {
-      gap = gap / 3 + (gap % 3 == 0 ? 0 : 1);
-      gap |= 1;
+      gap = (gap / 3) | 1;
       for (int k = gap; k < size_; ++k) {
         for (int at = k; at >= gap && nodes_[at] < nodes_[at - gap]; at -= gap)
           Kokkos::kokkos_swap(nodes_[at], nodes_[at - gap]);

@@ -5,6 +5,7 @@
 #include <spargo/sparse/for_each_row.hpp>
 #include <spargo/sparse/graph_ordering.hpp>
 #include <type_traits>
+#include <utility>
 
 // A rank's own block of a matrix as two strict triangles and a diagonal, of small dense blocks that are stored by rows.
 

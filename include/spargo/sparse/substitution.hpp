@@ -129,7 +129,6 @@ struct SubstituteTile {
     if (row.size > 0) fetch_early(row.nodes), fetch_early(block_row(system.triangle.blocks, size, row.start, r));
     const int target = system.result != nullptr ? system.to_old(i) * size + r : 0;
     Scalar sum = system.right_hand_side(size, i, r);
-    spent[i * size + r] = Handover<Scalar>::pending();
     for (int step = 0, c = 0; step < row.size;) {
       Scalar entries[Batch];
       int columns[Batch];
@@ -155,6 +154,8 @@ struct SubstituteTile {
     }
     Handover<Scalar>::publish(system.x + i * size + r, sum);
     if (system.result != nullptr) system.result[target] = sum;
+    // Not sooner: a store to a word whose load is still under way holds up every load of the multiprocessor.
+    spent[i * size + r] = Handover<Scalar>::pending();
   }
 
   /// Returns whether all have arrived.
@@ -208,7 +209,7 @@ class Substitution {
       if (factors.block_size == 1 && entries <= std::int64_t{4} * factors.rows()) {
         schedule.run_eagerly(label, Way, SubstituteTile<1, 4, Scalar>{system, Way, spent});
       } else {
-        schedule.run_eagerly(label, Way, SubstituteTile<0, 16, Scalar>{system, Way, spent});
+        schedule.run_eagerly(label, Way, SubstituteTile<0, 15, Scalar>{system, Way, spent});
       }
     } else {
       with_split_block(factors.block_size, [&](auto block) {
