@@ -64,6 +64,10 @@ struct CollapseRow {
     }
     below = Kokkos::max(below, 0.0);
     above = Kokkos::max(above, 0.0);
+    if (below + above < pulls / 16) {  // in a brick that is not flat, only the diagonal neighbours pull
+      below = row_below >= 0 ? 1 : 0;
+      above = row_above >= 0 ? 1 : 0;
+    }
     const double anchor = Kokkos::max(row_sum - Kokkos::abs(other_components), 0.0);
     const double share = below + above > 0 ? pulls / (pulls + anchor) / (below + above) : 0;
     stencils[i] = {share * below, share * above};
