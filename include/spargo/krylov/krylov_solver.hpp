@@ -47,12 +47,16 @@ class KrylovSolver {
   using summary_type = RowSummary<scalar_type, device_type>;
 
   /// Keeps shallow copies of the operator and the preconditioner.
-  KrylovSolver(Op A, Preconditioner M, KrylovOptions options = {})
+  KrylovSolver(Op A, Preconditioner M, KrylovOptions options)
       : shared_(std::make_shared<Shared>(Shared{std::move(A), std::move(M)})), options_(std::move(options)) {
     options_.check();
     require_square(matrix(), Method::label);
   }
-  explicit KrylovSolver(Op A, KrylovOptions options = {}) requires std::same_as<Preconditioner, Identity>
+  // Not default arguments, which nvcc loses on an inherited constructor while it checks a generic lambda.
+  KrylovSolver(Op A, Preconditioner M) : KrylovSolver(std::move(A), std::move(M), {}) {}
+  explicit KrylovSolver(Op A) requires std::same_as<Preconditioner, Identity>
+      : KrylovSolver(std::move(A), Identity(), {}) {}
+  KrylovSolver(Op A, KrylovOptions options) requires std::same_as<Preconditioner, Identity>
       : KrylovSolver(std::move(A), Identity(), std::move(options)) {}
 
   /// Solves A x = b, starting from the x that is given. If that fails, x is no worse than before, except that the
