@@ -46,7 +46,7 @@ class Anderson {
   }
 
   /// Iterates from the x that is given. If that fails, x is the last iterate at which G was defined. Collective.
-  NonlinearResult solve(const vector_type& x) {
+  [[nodiscard]] NonlinearResult solve(const vector_type& x) {
     const Region region("spargo::anderson::solve");
     detail::make_like(x, f_, step_, trial_, trial_f_);
     history_.clear(x);

@@ -54,7 +54,7 @@ class Lbfgs {
   }
 
   /// Descends from the x that is given. If that fails, x is the last iterate that was accepted. Collective.
-  NonlinearResult solve(const vector_type& x) {
+  [[nodiscard]] NonlinearResult solve(const vector_type& x) {
     const Region region("spargo::lbfgs::solve");
     detail::make_like(x, gradient_, step_, trial_, trial_gradient_);
     history_.clear(x);

@@ -83,7 +83,7 @@ class LinearStep {
   /// Solvers throw for a singular matrix or a NaN, which a nonlinear iteration may meet through no fault of the user.
   std::optional<SolveResult> attempt(const Op& J, const V& f, const V& s, double rtol, bool refreshes,
                                      NonlinearResult& result) {
-    SolveResult linear;
+    std::optional<SolveResult> linear;
     double setup = 0;
     double solving = 0;
     try {
@@ -97,14 +97,14 @@ class LinearStep {
       return std::nullopt;
     }
     if (refreshes) {
-      setup += linear.setup_seconds;  // of a solver that sets up when it first solves
-      solving -= linear.setup_seconds;
-      fresh_iterations_ = linear.iterations;
+      setup += linear->setup_seconds;  // of a solver that sets up when it first solves
+      solving -= linear->setup_seconds;
+      fresh_iterations_ = linear->iterations;
       policy.record_setup(setup);
     }
-    policy.record_solve(linear.iterations, -std::log10(rtol), solving);
+    policy.record_solve(linear->iterations, -std::log10(rtol), solving);
     result.cost += {.setups = refreshes ? 1 : 0,
-                    .linear_iterations = linear.iterations,
+                    .linear_iterations = linear->iterations,
                     .setup_seconds = setup,
                     .linear_seconds = solving};
     return linear;

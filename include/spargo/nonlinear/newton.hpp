@@ -76,7 +76,7 @@ class Newton {
   }
 
   /// Solves F(x) = 0 from the x that is given. If that fails, x is the last iterate that was accepted. Collective.
-  NonlinearResult solve(const vector_type& x) {
+  [[nodiscard]] NonlinearResult solve(const vector_type& x) {
     const Region region("spargo::newton::solve");
     detail::make_like(x, f_, step_, trial_, trial_f_);
     linear_.policy.begin();

@@ -71,7 +71,7 @@ struct NonlinearCost {
 };
 
 /// The outcome of `Newton`, `Anderson` or `Lbfgs`.
-struct [[nodiscard]] NonlinearResult {
+struct NonlinearResult {
   NonlinearReason reason = NonlinearReason::iteration_limit;
   int iterations = 0;
   double initial_norm = 0;   ///< of the residual at the guess

@@ -22,7 +22,7 @@ enum class TimeScheme : std::uint8_t {
 constexpr auto words(TimeScheme /*unused*/) { return std::array{"backward-euler", "bdf2"}; }
 
 /// The outcome of `TimeStepper::advance`.
-struct [[nodiscard]] TimeResult {
+struct TimeResult {
   double time = 0;                                             ///< that x has reached
   double last_step = 0;                                        ///< the last that succeeded
   int steps = 0;                                               ///< that succeeded
@@ -107,7 +107,7 @@ class TimeStepper {
   }
 
   /// Takes x from `time()` to exactly `end`. If that fails, x is the state at the time that was reached. Collective.
-  TimeResult advance(const vector_type& x, double end) {
+  [[nodiscard]] TimeResult advance(const vector_type& x, double end) {
     if (!(end >= time_ && std::isfinite(end))) fail("TimeStepper: cannot advance from time {} to {}", time_, end);
     if (last_step_ > 0) require_layout(x.layout(), previous_.layout(), "x");
     detail::make_like(x, previous_, next_, newton_.problem().base, newton_.problem().change);
