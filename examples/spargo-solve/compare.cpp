@@ -52,7 +52,7 @@ std::vector<spargo::OptionList> candidates(const Problem& problem, const spargo:
   std::vector<spargo::OptionList> lists = {given};
   for (const std::string& text : suitable_compositions(problem)) {
     spargo::OptionList list(text + tolerances);
-    if (to_string(list) != to_string(given)) lists.push_back(std::move(list));
+    if (Trial{list}.words() != Trial{given}.words()) lists.push_back(std::move(list));
   }
   return lists;
 }

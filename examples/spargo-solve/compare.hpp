@@ -28,7 +28,12 @@ struct Trial {
   int iterations = 0;
   double seconds = 0;  ///< set-up and solve
 
-  [[nodiscard]] std::string words() const { return options.empty() ? "--solver auto" : to_string(options); }
+  /// The options, with the solver spelt out.
+  [[nodiscard]] std::string words() const {
+    spargo::OptionList all("--solver auto");
+    all.override_with(options);
+    return to_string(all);
+  }
 };
 
 /// Tries the user's request and then the compositions that suit the problem, at the user's tolerances. Returns them

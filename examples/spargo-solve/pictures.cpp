@@ -73,7 +73,7 @@ Html sparsity_picture(const Sparsity& sparsity) {
 }
 
 Html convergence_picture(const std::vector<Iterate>& history) {
-  if (history.empty()) return Html::markup("<p class=note>No iteration was taken.</p>");
+  if (history.empty()) return Html::markup("<p class=note>The solver reported no iterations.</p>");
   constexpr double left = 50;
   constexpr double top = 10;
   constexpr double width = 610;

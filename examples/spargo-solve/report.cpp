@@ -73,7 +73,7 @@ Progress::Progress(bool speaks, bool logs_iterations)
       shows_line_(speaks && !logs_iterations && isatty(STDERR_FILENO) != 0) {}
 
 void Progress::stage(std::string_view text) const {
-  if (shows_line_) std::fprintf(stderr, "\r\x1b[K%.*s", static_cast<int>(text.size()), text.data());
+  if (shows_line_) std::fputs(fmt::format("\r\x1b[K{:.79}", text).c_str(), stderr);  // a wrapped line would stay
 }
 
 void Progress::iteration(int number, double relative_residual) {

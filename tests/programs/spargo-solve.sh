@@ -177,6 +177,9 @@ if [[ -n $launcher ]]; then
   lacks_metis=$("$program" a.mtx --repartition 2>&1 | grep -c 'needs a build with METIS' || true)
   launch=("$launcher" -n 3)
   check_on_any_ranks
+  exits 0 a.mtx --rhs b.mtx --output x.mtx --rtol 1e-11 --solver fgmres --pc schwarz --pc.ranks-per-subdomain 2 \
+    --pc.local cg --pc.local.rtol 0.1 --pc.local.pc jacobi
+  solution_is i
   if ((lacks_metis == 0)); then
     exits 0 a.mtx --rhs b.mtx --output x.mtx --rtol 1e-11 --repartition
     solution_is i

@@ -7,6 +7,7 @@
 #include <optional>
 #include <spargo/krylov/cg.hpp>
 #include <spargo/precond/jacobi.hpp>
+#include <spargo/runtime/krylov_pair.hpp>
 #include <spargo/runtime/registry.hpp>
 #include <string>
 #include <support/solving.hpp>
@@ -138,6 +139,26 @@ TEST_CASE("a wrong or unused option is an error that suggests the nearest name",
       {nested_cg(spargo::deepest_nesting + 1), "more than 16"},
   }));
   CHECK_THROWS_WITH(small_registry().check(OptionList(text), {"json"}), ContainsSubstring(cause));
+}
+
+TEST_CASE("a given preconditioner gets CG, then flexible GMRES, and BiCGStab after an update", "[options][ranks]") {
+  test::HostMatrix<> host = test::laplacian_2d(5);
+  for (int i = 0; i < host.size(); ++i) host(i, i) = 2.5;  // indefinite
+  const auto A = test::on_device(host);
+  const auto b = test::random_vector<double>(host.size());
+  const spargo::Vector<double> x(A.row_layout());
+  int last_step = 0;
+  spargo::detail::KrylovPair<Registered> pair(A, spargo::Jacobi(A),
+                                              {.monitor = [&](int step, double /*residual*/) { last_step = step; }});
+  const spargo::SolveResult result = pair.solve(test::on_device(b, A.row_layout()), x);
+  CHECK_THAT(result.description, ContainsSubstring("CG with Jacobi: indefinite matrix"));
+  CHECK(result.iterations == last_step);
+  CHECK(test::relative_residual(host, b, test::whole(x)) < 1e-8);
+
+  host = test::convection_2d(5, 3);
+  pair.update(test::on_device(host));
+  CHECK(pair.solve(test::on_device(b, A.row_layout()), x).solver == "BiCGStab with Jacobi");
+  CHECK(test::relative_residual(host, b, test::whole(x)) < 1e-8);
 }
 
 TEST_CASE("solvers nest to the limit", "[options][ranks]") {
