@@ -3,6 +3,7 @@
 #include <Kokkos_Core.hpp>
 #include <algorithm>
 #include <cmath>
+#include <memory>
 #include <optional>
 #include <set>
 #include <span>
@@ -59,17 +60,18 @@ class MultiSolver {
   using vector_type = typename Op::vector_type;
   using columns_type = MultiVector<scalar_type, device_type>;
 
-  /// Keeps shallow copies of the operator and the preconditioner.
+  /// Keeps shallow copies of the operator and the preconditioner. Its own copies share all but their options.
   MultiSolver(const Op& A, Preconditioner M, KrylovOptions options = {})
-      : operator_(A), single_(A, std::move(M), std::move(options)) {}
+      : A_(std::make_shared<Op>(A)), single_(A, std::move(M), std::move(options)) {}
 
   /// Starts from the X that is given, and returns a result for each column. Collective.
   [[nodiscard]] std::vector<SolveResult> solve(const columns_type& B, const columns_type& X) {
-    return operator_.row_layout().communicator().collectively([&] {
+    return A_->row_layout().communicator().collectively([&] {
       const Region region("spargo::multi_solver::solve");
       const Kokkos::Timer timer;
       require_distinct(B, X);
-      const Summary summary = detail::summary_of(operator_);
+      const Summary summary = detail::summary_of(*A_);
+      if (summary) require_finite(summary->traits);
       std::vector<SolveResult> results;
       std::vector<int> open;
       for (int j = 0; j < B.count(); ++j) {
@@ -79,7 +81,8 @@ class MultiSolver {
       for (std::size_t first = 0; first < open.size(); first += Width) {
         const auto group = std::span(open).subspan(first, std::min<std::size_t>(Width, open.size() - first));
         const int shared = 2 * group.size() < Width ? 0 : solve_together(B, X, group, summary);
-        for (const int j : group) results[j] = solve_alone(B[j], X[j], summary, shared, options().max_iterations);
+        for (const int j : group)  // nvcc takes an assignment for a discarded result
+          static_cast<void>(results[j] = solve_alone(B[j], X[j], summary, shared, options().max_iterations));
       }
       for (SolveResult& result : results) result.solve_seconds = timer.seconds() / B.count();
       return results;
@@ -89,7 +92,7 @@ class MultiSolver {
   /// Takes a matrix with new values, and passes it on to the preconditioner.
   void update(const Op& A) {
     single_.update(A);
-    operator_ = A;
+    *A_ = A;
   }
 
   [[nodiscard]] std::string name() const { return fmt::format("{}, {} columns at once", single_.name(), Width); }
@@ -133,7 +136,7 @@ class MultiSolver {
   /// Returns the number of iterations. If they fail, it returns 0 and leaves X as it was, so that one column that
   /// cannot be solved harms no other.
   int solve_together(const columns_type& B, const columns_type& X, std::span<const int> group, const Summary& summary) {
-    const Context<device_type> context = operator_.context().pooled();
+    const Context<device_type> context = A_->context().pooled();
     columns_type b;
     columns_type x;
     for (const int j : group) {
@@ -146,8 +149,8 @@ class MultiSolver {
     joint_options.rtol = rtol;
     joint_options.atol = 0;
 
-    auto A = detail::interleaved_operator<Width>(operator_, b.count());
-    auto M = detail::interleaved_preconditioner<Width>(single_.preconditioner(), operator_, b.count());
+    auto A = detail::interleaved_operator<Width>(*A_, b.count());
+    auto M = detail::interleaved_preconditioner<Width>(single_.preconditioner(), *A_, b.count());
     const vector_type joint_b = vector_type::uninitialized(A.row_layout(), context);
     const vector_type joint_x = vector_type::uninitialized(A.row_layout(), context);
     interleave<Width>(b, joint_b, factors);
@@ -176,13 +179,13 @@ class MultiSolver {
   /// What the stopping rule needs to know of the block-diagonal system.
   [[nodiscard]] Summary interleaved(Summary summary) const {
     if (!summary) return summary;
-    summary->l1_diagonal = detail::repeated<Width>(operator_.context(), summary->l1_diagonal);
+    summary->l1_diagonal = detail::repeated<Width>(A_->context(), summary->l1_diagonal);
     summary->coupling = {};
     summary->traits.has_zero_row_sums = false;  // `screen` has seen to the constants
     return summary;
   }
 
-  Op operator_;
+  std::shared_ptr<Op> A_;
   Method<Op, Preconditioner> single_;
 };
 

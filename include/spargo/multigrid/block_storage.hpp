@@ -23,6 +23,14 @@ struct BlockStep {
   KOKKOS_FORCEINLINE_FUNCTION void operator()(int i, Scalar product) const {
     out[i] = of_x * x[i] + of_b * b[i] + of_product * product;
   }
+
+  /// The same for interleaved columns of one row, which begin at element `at`.
+  template <int Count>
+  KOKKOS_FORCEINLINE_FUNCTION void finish_columns(int /*i*/, int at, const Scalar (&products)[Count]) const {
+    const Scalar* own = aligned_columns<Count>(x + at);
+    const Scalar* rhs = aligned_columns<Count>(b + at);
+    store_columns<Count>(out + at, [&](int c) { return of_x * own[c] + of_b * rhs[c] + of_product * products[c]; });
+  }
 };
 
 template <int Width, class Stored, class Scalar>

@@ -8,7 +8,7 @@
 namespace spargo::detail {
 
 /// The epilogue of both transfers: y = scale * product, or y += weight * product.
-template <class Scalar, bool MayScale = true>
+template <class Scalar>
 struct TransferRow {
   Scalar* y;
   const DoubleOf<Scalar>* scale;  ///< null for 1
@@ -24,8 +24,17 @@ struct TransferRow {
     if (add) fetch_early(y + i);
   }
   KOKKOS_FORCEINLINE_FUNCTION void operator()(int i, Scalar product) const {
-    if (MayScale && scale != nullptr) product = Scalar(scale[i] * DoubleOf<Scalar>(product));
+    if (scale != nullptr) product = Scalar(scale[i] * DoubleOf<Scalar>(product));
     y[i] = add ? y[i] + weight * product : product;
+  }
+
+  /// The same for interleaved columns of one row, which begin at element `at`. A transfer scales or adds, never both.
+  template <int Count>
+  KOKKOS_FORCEINLINE_FUNCTION void finish_columns(int /*i*/, int at, const Scalar (&products)[Count]) const {
+    Scalar* own = aligned_columns<Count>(y + at);
+    if (add) return store_columns<Count>(own, [&](int c) { return own[c] + weight * products[c]; });
+    const DoubleOf<Scalar> factor = scale != nullptr ? scale[at] : 1.0;
+    store_columns<Count>(own, [&](int c) { return Scalar(factor * DoubleOf<Scalar>(products[c])); });
   }
 };
 
@@ -76,8 +85,7 @@ class MatrixTransfer final : public Transfer<Scalar, Device> {
   }
   template <int Width>
   void correct_columns(const Level<Scalar, Device>& coarse, const Level<Scalar, Device>& fine) const {
-    // Single columns share one kernel with the restriction, which compiles faster.
-    const TransferRow<Scalar, Width == 1> row{fine.x.data(), nullptr, true, weight_};
+    const TransferRow<Scalar> row{fine.x.data(), nullptr, true, weight_};
     prolongation_.template multiply_rows<Width>(
         Traffic("spargo::multigrid::prolong", fine.x.local_size(), row.row_bytes()), coarse.x, row);
   }

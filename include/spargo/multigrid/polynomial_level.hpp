@@ -75,25 +75,28 @@ struct RelaxRow {
     if (row_norm != nullptr) fetch_early(row_norm + i);
   }
   KOKKOS_FORCEINLINE_FUNCTION void operator()(int i, Scalar off_diagonal) const {
-    const Scalar value = unscaled(i, diagonal[i], off_diagonal);
+    const Scalar value = unscaled(x[i], b[i], diagonal[i], off_diagonal);
     out[i] = row_norm != nullptr ? value * readable_norm[i] : value;
   }
-  [[nodiscard]] KOKKOS_FORCEINLINE_FUNCTION Scalar unscaled(int i, Scalar on_diagonal, Scalar off_diagonal) const {
-    return of_x * x[i] + of_b * b[i] + of_product * (off_diagonal + on_diagonal * x[i]);
+
+  /// The same for interleaved columns of row i, which begin at element `at`.
+  KOKKOS_FORCEINLINE_FUNCTION void look_ahead(int i, int at) const {
+    fetch_early(diagonal + i);
+    fetch_early(b + at);
+  }
+  template <int Count>
+  KOKKOS_FORCEINLINE_FUNCTION void finish_columns(int i, int at, const Scalar (&off_diagonal)[Count]) const {
+    const Scalar* own = aligned_columns<Count>(x + at);
+    const Scalar* rhs = aligned_columns<Count>(b + at);
+    const Scalar on_diagonal = diagonal[i];
+    const Scalar norm = row_norm != nullptr ? row_norm[i] : Scalar(1);
+    store_columns<Count>(out + at,
+                         [&](int c) { return unscaled(own[c], rhs[c], on_diagonal, off_diagonal[c]) * norm; });
   }
 
-  /// For the interleaved columns of one row.
-  struct OfRow {
-    const RelaxRow& step;
-    Scalar diagonal, norm;
-
-    KOKKOS_FORCEINLINE_FUNCTION void look_ahead(int i) const { fetch_early(step.b + i); }
-    KOKKOS_FORCEINLINE_FUNCTION void operator()(int i, Scalar off_diagonal) const {
-      step.out[i] = step.unscaled(i, diagonal, off_diagonal) * norm;
-    }
-  };
-  [[nodiscard]] KOKKOS_FORCEINLINE_FUNCTION OfRow of_row(int i) const {
-    return {*this, diagonal[i], row_norm != nullptr ? row_norm[i] : Scalar(1)};
+  [[nodiscard]] KOKKOS_FORCEINLINE_FUNCTION Scalar unscaled(Scalar own, Scalar rhs, Scalar on_diagonal,
+                                                            Scalar off_diagonal) const {
+    return of_x * own + of_b * rhs + of_product * (off_diagonal + on_diagonal * own);
   }
 };
 

@@ -12,15 +12,44 @@
 
 namespace spargo::detail {
 
-/// An epilogue sees row i of column c as row i * Width + c. One that has numbers for each row of the matrix offers
-/// `of_row(i)`, which returns the epilogue for that row's columns.
-template <class Epilogue>
-KOKKOS_FORCEINLINE_FUNCTION decltype(auto) epilogue_of_row(const Epilogue& epilogue, [[maybe_unused]] int i) {
-  if constexpr (requires { epilogue.of_row(i); }) {
-    return epilogue.of_row(i);
+/// Tells the compiler that `Count` columns of a row begin here, so that it moves them in one piece.
+template <int Count, class Scalar>
+KOKKOS_FORCEINLINE_FUNCTION Scalar* aligned_columns(Scalar* first) {
+  return static_cast<Scalar*>(
+      __builtin_assume_aligned(first, Count * sizeof(Scalar) < 16 ? Count * sizeof(Scalar) : 16));
+}
+
+/// out[c] = value_of(c), with all loads before the stores.
+template <int Count, class Scalar, class ValueOf>
+KOKKOS_FORCEINLINE_FUNCTION void store_columns(Scalar* out, const ValueOf& value_of) {
+  Scalar values[Count];
+  SPARGO_LANES
+  for (int c = 0; c < Count; ++c) values[c] = value_of(c);
+  SPARGO_LANES
+  for (int c = 0; c < Count; ++c) aligned_columns<Count>(out)[c] = values[c];
+}
+
+/// An epilogue sees row i of column c as element i * Width + c. One that has numbers for each row of the matrix, or
+/// needs the speed, offers `finish_columns(i, first element, products)` instead.
+template <int Count, class Sum, class Epilogue, class Scalar>
+KOKKOS_FORCEINLINE_FUNCTION void finish_columns(Sum* totals, const Epilogue& epilogue, [[maybe_unused]] int i, int at,
+                                                const Scalar* sums, float unit) {
+  Scalar products[Count];
+  SPARGO_LANES
+  for (int c = 0; c < Count; ++c) products[c] = sums[c] * unit;
+  if constexpr (requires { epilogue.finish_columns(i, at, products); }) {
+    epilogue.finish_columns(i, at, products);
   } else {
-    return epilogue;
+    SPARGO_LANES
+    for (int c = 0; c < Count; ++c) add_result(totals[c], epilogue, at + c, products[c]);
   }
+}
+
+template <class Sum, int Count>
+KOKKOS_FORCEINLINE_FUNCTION Sum total_of(const Sum (&totals)[Count]) {
+  Sum total{};
+  for (const Sum& sum : totals) total += sum;
+  return total;
 }
 
 /// The nodes of some tiles. A node is a row, or a row of blocks.
@@ -38,36 +67,47 @@ struct TiledNodes {
   }
 };
 
-/// For a GPU. A thread multiplies 16 bytes of the columns by every `ways`-th entry of a node. The sums then change
-/// hands in scratch memory, so that the epilogue runs with consecutive threads on consecutive elements.
+/// For a GPU, where a thread takes 16 or 32 bytes of the columns of one node.
 template <class Sum, int Width, class Scalar, class Device, class Reader, class Epilogue>
-struct InterleavedTeam {
-  static constexpr int threads = 128;
+struct InterleavedProduct {
   static constexpr int block = Reader::block;
-  static constexpr int lanes = std::min<int>(Width, 16 / sizeof(Scalar));
+  static constexpr int lanes = std::min<int>(Width, (block == 1 ? 32 : 16) / sizeof(Scalar));
   static constexpr int parts = Width / lanes;
-  static constexpr int batch = block == 1 ? 4 : 1;
-  static constexpr std::size_t scratch_bytes = threads * block * lanes * sizeof(Scalar);
-  struct alignas(lanes * sizeof(Scalar)) Part : Sums<Scalar, lanes> {};
+  static constexpr int batch = Reader::batch;
+  static constexpr int team_threads = 128;
+  struct alignas(lanes * sizeof(Scalar) < 16 ? lanes * sizeof(Scalar) : 16) Part : Sums<Scalar, lanes> {};
+  static constexpr std::size_t scratch_bytes = team_threads * block * sizeof(Part);
 
   Reader reader;
   TiledNodes nodes;
-  int ways_log2;
+  int ways_log2;  ///< in a team, that many threads share the entries of a node
   const Scalar* x;
   Epilogue epilogue;
 
-  [[nodiscard]] KOKKOS_FORCEINLINE_FUNCTION int team_nodes() const { return threads / parts >> ways_log2; }
+  KOKKOS_FORCEINLINE_FUNCTION Sum operator()(int thread) const {
+    const int node = nodes[static_cast<unsigned>(thread) / parts];
+    const int part = static_cast<unsigned>(thread) % parts;
+    if (node >= nodes.count) return {};
+    Part sums[block] = {};
+    add_entries(node, part, 0, 1, sums);
+    Sum totals[lanes] = {};
+    SPARGO_UNROLL
+    for (int r = 0; r < block; ++r) {
+      const int i = node * block + r;
+      finish_columns<lanes>(totals, epilogue, i, i * Width + part * lanes, sums[r].value, Reader::unit);
+    }
+    return total_of(totals);
+  }
 
+  /// The sums change hands in scratch memory, so that the epilogue has consecutive threads on consecutive elements.
   KOKKOS_FORCEINLINE_FUNCTION Sum operator()(const Team<Device>& team, int index) const {
+    const int ways = 1 << ways_log2;
     const int part = team.rank() % parts;
-    const int way = team.rank() / parts & ((1 << ways_log2) - 1);
+    const int way = team.rank() / parts & (ways - 1);
     const int own = team.rank() / parts >> ways_log2;
     const int first = index * team_nodes();
     Part sums[block] = {};
-    if (const int node = nodes[first + own]; node < nodes.count) {
-      announce_row(epilogue_of_row(epilogue, node * block), node * block * Width + part * lanes);
-      add_entries(reader[node], way, reinterpret_cast<const Part*>(x) + part, sums);
-    }
+    if (const int node = nodes[first + own]; node < nodes.count) add_entries(node, part, way, ways, sums);
     SPARGO_UNROLL
     for (int r = 0; r < block; ++r)
       reinterpret_cast<Part*>(team.scratch)[((way * team_nodes() + own) * block + r) * parts + part] = sums[r];
@@ -75,36 +115,43 @@ struct InterleavedTeam {
 
     Sum total{};
     const int elements = team_nodes() * block * Width;
-    for (int e = team.rank(); e < elements; e += threads) {
+    for (int e = team.rank(); e < elements; e += team_threads) {
       const int node = nodes[first + e / (block * Width)];
       if (node >= nodes.count) continue;
-      Scalar product = 0;
-      for (int w = 0; w < 1 << ways_log2; ++w)
-        product += reinterpret_cast<const Scalar*>(team.scratch)[w * elements + e];
+      Scalar sum = 0;
+      for (int k = e; k < ways * elements; k += elements) sum += reinterpret_cast<const Scalar*>(team.scratch)[k];
       const int at = node * block * Width + e % (block * Width);
-      add_result(total, epilogue_of_row(epilogue, at / Width), at, product * float{Reader::unit});
+      finish_columns<1>(&total, epilogue, at / Width, at, &sum, Reader::unit);
     }
     return total;
   }
+  [[nodiscard]] KOKKOS_FORCEINLINE_FUNCTION int team_nodes() const { return team_threads / parts >> ways_log2; }
 
-  template <class Node>
-  KOKKOS_FORCEINLINE_FUNCTION void add_entries(const Node& node, int way, const Part* operands,
-                                               Part (&sums)[block]) const {
-    for (int k = way; k < node.length; k += batch << ways_log2) {
+  /// Adds every `stride`-th entry.
+  KOKKOS_FORCEINLINE_FUNCTION void add_entries(int index, int part, int first, int stride, Part (&sums)[block]) const {
+    if constexpr (requires { epilogue.look_ahead(index, index); }) {
+      epilogue.look_ahead(index * block, index * block * Width);
+    } else {
+      announce_row(epilogue, index * block * Width);
+    }
+    const auto node = reader[index];
+    if (block == 1) reader.fetch(node, index, first * parts + part, stride * parts);
+    const Part* operands = reinterpret_cast<const Part*>(x) + part;
+    for (int k = first; k < node.length; k += batch * stride) {
       int columns[batch];
       Scalar values[batch][block * block];
       SPARGO_UNROLL
       for (int b = 0; b < batch; ++b) {
-        const int entry = k + (b << ways_log2);
-        columns[b] = node.column(entry < node.length ? entry : k);
+        const bool exists = b == 0 || k + b * stride < node.length;
+        columns[b] = exists ? node.column(k + b * stride) : columns[0];
         SPARGO_UNROLL
-        for (int e = 0; e < block * block; ++e) values[b][e] = entry < node.length ? node.value(entry, e) : Scalar(0);
+        for (int e = 0; e < block * block; ++e) values[b][e] = exists ? node.value(k + b * stride, e) : Scalar(0);
       }
       SPARGO_UNROLL
       for (int b = 0; b < batch; ++b) {
         SPARGO_UNROLL
         for (int c = 0; c < block; ++c) {
-          const Part operand = operands[(std::int64_t{columns[b]} * block + c) * parts];
+          const Part operand = operands[(columns[b] * block + c) * std::int64_t{parts}];
           SPARGO_UNROLL
           for (int e = 0; e < block * lanes; ++e)
             sums[e / lanes][e % lanes] += values[b][e / lanes * block + c] * operand[e % lanes];
@@ -131,17 +178,11 @@ Sum multiply_tiles_on_host(const Context<Device>& context, const char* label, co
         const int count = std::min(height, last - first);
         alignas(64) Scalar sums[height * block][Width];
         local_reader.multiply_tile(first, count, x, sums);
-        for (int r = 0; r < count * block; ++r) {
-          const int i = first * block + r;
-          const auto& row_epilogue = epilogue_of_row(local_epilogue, i);
-          SPARGO_LANES
-          for (int c = 0; c < Width; ++c) add_result(totals[c], row_epilogue, i * Width + c, sums[r][c] * Reader::unit);
-        }
+        for (int r = 0, i = first * block; r < count * block; ++r, ++i)
+          finish_columns<Width>(totals, local_epilogue, i, i * Width, sums[r], Reader::unit);
       }
     }
-    Sum total{};
-    for (const Sum& sum : totals) total += sum;
-    return total;
+    return total_of(totals);
   });
 }
 
@@ -160,11 +201,15 @@ Sum interleaved_product(const Matrix& A, const Reader& reader, const char* label
         const auto* source = reinterpret_cast<const Scalar*>(items);
         if (tiles.count == 0) return Sum{};
         if constexpr (is_gpu<Device>) {
-          using Kernel = InterleavedTeam<Sum, Width, Scalar, Device, Reader, Epilogue>;
-          const unsigned ways = std::clamp(reader.useful_ways(), 1, 32 / Kernel::parts);
+          using Kernel = InterleavedProduct<Sum, Width, Scalar, Device, Reader, Epilogue>;
+          const unsigned ways = std::clamp(reader.useful_ways(count), 1, 32 / Kernel::parts);
           const Kernel kernel{reader, nodes, static_cast<int>(std::bit_width(ways)) - 1, source, epilogue};
-          const int teams = divide_up(nodes.places(), kernel.team_nodes());
-          return for_each_team<Sum>(A.context(), label, {teams, Kernel::threads, Kernel::scratch_bytes}, kernel);
+          if constexpr (Reader::needs_teams) {
+            const int teams = divide_up(nodes.places(), kernel.team_nodes());
+            return for_each_team<Sum>(A.context(), label, {teams, Kernel::team_threads, Kernel::scratch_bytes}, kernel);
+          } else {
+            return reduce<Sum>(A.context(), label, nodes.places() * Kernel::parts, kernel);
+          }
         } else {
           return multiply_tiles_on_host<Sum, Width>(A.context(), label, reader, nodes, source, epilogue);
         }

@@ -44,10 +44,20 @@ inline void add_multiple(Lanes& sum, Scalar factor, const Scalar* operands) {
   sum += factor * lanes;
 }
 
+/// Thread `rank` of `size` asks a GPU for its share of the cache lines of a list. With a batch alone, too few
+/// loads are in flight.
+template <class T>
+KOKKOS_FORCEINLINE_FUNCTION void fetch_together(const T* list, int length, int rank, int size) {
+  constexpr int line = 128 / sizeof(T);
+  for (int k = rank * line; k < length; k += size * line) fetch_early(list + k);
+}
+
 template <class Scalar, class Index, class Offset>
 struct CrsReader {
   static constexpr int block = 1;
   static constexpr float unit = 1;
+  static constexpr bool needs_teams = true;
+  static constexpr int batch = 4;  ///< the entries that a GPU thread loads before it uses one
   Rows<Scalar, Index, Offset> rows;
   int typical_length;
 
@@ -56,8 +66,15 @@ struct CrsReader {
   };
   KOKKOS_FORCEINLINE_FUNCTION Node operator[](int i) const { return {rows[i]}; }
 
-  /// Threads that share a long row read it in one piece.
-  [[nodiscard]] int useful_ways() const { return typical_length / 6; }
+  KOKKOS_FORCEINLINE_FUNCTION static void fetch(const Node& row, int /*index*/, int rank, int size) {
+    fetch_together(row.values, row.length, rank, size);
+    fetch_together(row.columns, row.length, rank, size);
+  }
+
+  /// How many threads should share a row: few, unless the rows are very long or too few to fill a GPU.
+  [[nodiscard]] int useful_ways(int nodes) const {
+    return std::max({typical_length > 12 ? 2 : 1, typical_length / 48, std::min(typical_length / 4, 100000 / nodes)});
+  }
 
   template <int Width>
   void multiply_tile(int first, int count, const Scalar* x, Scalar (*sums)[Width]) const {
@@ -81,6 +98,8 @@ template <class Scalar, class Stored, int Block, int Height>
 struct SliceReader {
   static constexpr int block = Block;
   static constexpr float unit = stored_unit<Stored>;
+  static constexpr bool needs_teams = Block > 4;  ///< levels with large blocks have too few of them to fill a GPU
+  static constexpr int batch = Block == 1 ? 2 : 1;
   SliceArrays<Height> slices;
   const Stored* values;
   int typical_length;
@@ -109,12 +128,18 @@ struct SliceReader {
             values + strip * Block * Block * Height + node % Height, slices.width(node)};
   }
 
-  /// Levels with large blocks have too few of them to fill a GPU.
-  [[nodiscard]] static int useful_ways() { return Block > 4 ? 4 : 1; }
+  /// The threads of all nodes of the slice take part.
+  KOKKOS_FORCEINLINE_FUNCTION static void fetch(const Node& node, int index, int rank, int size) {
+    const int lane = index % Height;
+    fetch_together(node.low - lane, node.length * Height, lane * size + rank, Height * size);
+    fetch_together(node.values - lane, node.length * Height * Block * Block, lane * size + rank, Height * size);
+  }
+
+  [[nodiscard]] static int useful_ways(int /*nodes*/) { return needs_teams ? 4 : 1; }
 
   template <int Width>
   void multiply_tile(int first, int /*count*/, const Scalar* x, Scalar (*sums)[Width]) const {
-    constexpr int batch = Block == 1 ? 8 : Block == 2 ? 4 : 2;  // nodes whose sums stay in registers together
+    constexpr int group = Block == 1 ? 8 : Block == 2 ? 4 : 2;  // nodes whose sums stay in registers together
     constexpr int run = Block == 1 ? 16 : Block <= 3 ? 4 : 1;   // strips that are unpacked at once
     const Node slice = (*this)[first];
     typename ColumnLanes<Scalar, Width>::Type totals[Height * Block] = {};
@@ -123,22 +148,22 @@ struct SliceReader {
       int columns[run][Height];
       Scalar entries[run][Block * Block][Height];
       for (int k = 0; k < strips; ++k) unpack(slice, start + k, columns[k], entries[k]);
-      for (int top = 0; top < Height; top += batch) {
-        typename ColumnLanes<Scalar, Width>::Type kept[batch * Block];
+      for (int top = 0; top < Height; top += group) {
+        typename ColumnLanes<Scalar, Width>::Type kept[group * Block];
         SPARGO_UNROLL_ON_HOST
-        for (int r = 0; r < batch * Block; ++r) kept[r] = totals[top * Block + r];
+        for (int r = 0; r < group * Block; ++r) kept[r] = totals[top * Block + r];
         for (int k = 0; k < strips; ++k) {
           SPARGO_UNROLL_ON_HOST
-          for (int e = 0; e < batch * Block * Block; ++e) {
-            const int r = e % (batch * Block);
-            const int c = e / (batch * Block);
+          for (int e = 0; e < group * Block * Block; ++e) {
+            const int r = e % (group * Block);
+            const int c = e / (group * Block);
             const int lane = top + r / Block;
             add_multiple(kept[r], entries[k][r % Block * Block + c][lane],
                          x + (std::int64_t{columns[k][lane]} * Block + c) * Width);
           }
         }
         SPARGO_UNROLL_ON_HOST
-        for (int r = 0; r < batch * Block; ++r) totals[top * Block + r] = kept[r];
+        for (int r = 0; r < group * Block; ++r) totals[top * Block + r] = kept[r];
       }
     }
     std::memcpy(static_cast<void*>(sums), totals, sizeof(totals));
