@@ -77,6 +77,13 @@ struct TeamReducer {
   [[nodiscard]] KOKKOS_FUNCTION Sum& reference() const { return sum; }
 };
 
+/// The sum over the threads of a team, on each of them.
+template <class Sum, class Device>
+KOKKOS_FORCEINLINE_FUNCTION Sum team_sum([[maybe_unused]] const Team<Device>& team, Sum sum) {
+  if constexpr (!Team<Device>::is_one_thread) team.member.team_reduce(TeamReducer<Sum>{sum});
+  return sum;
+}
+
 template <class Sum, class Device, class Body>
 struct TeamFunctor {
   Body body;
