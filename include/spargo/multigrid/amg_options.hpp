@@ -30,7 +30,7 @@ struct AmgOptions {
   std::optional<double> threshold{};
   std::optional<double> damping{};
   std::optional<int> smoother_degree{};
-  int coarsest_rows = 64;
+  int coarsest_rows = is_gpu<Device> ? 128 : 64;
   int least_rows_per_rank = 1000;
 
   Cycle cycle = Cycle::v;

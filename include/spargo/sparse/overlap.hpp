@@ -59,6 +59,33 @@ SPARGO_LAUNCHER TileSplit<Device> split_tiles(const Pattern<Device, Index, Offse
               KOKKOS_LAMBDA(int j) { return is_read[j] != 0; })};
 }
 
+/// All tiles, those with many entries first. Started late, they would leave most of a GPU idle until they end.
+template <class Device, class Index, class Offset>
+SPARGO_LAUNCHER Array<int, Device> heavy_tiles_first(const Pattern<Device, Index, Offset>& pattern, int tile_rows) {
+  const Context<Device> context = pattern.context.pooled();
+  const int rows = pattern.local_rows();
+  const int tiles = divide_up(rows, tile_rows);
+  const std::int64_t heavy = 2 * pattern.entries() / tiles;
+  const Array<int, Device> classes(context, "spargo::tile_classes", tiles + 1);
+  const Offset* offset = pattern.offsets.data();
+  int* is_light = classes.data();
+  for_each(
+      context, "spargo::weigh_tiles", tiles, KOKKOS_LAMBDA(int tile) {
+        const Offset entries = offset[Kokkos::min(rows, (tile + 1) * tile_rows)] - offset[tile * tile_rows];
+        is_light[tile] = static_cast<std::int64_t>(entries) < heavy ? 1 : 0;
+      });
+  const int light = static_cast<int>(lengths_to_offsets(context, classes).total);
+  const Array<int, Device> order(context, "spargo::tile_order", tiles);
+  const int* light_before = classes.data();
+  int* tile_at = order.data();
+  for_each(
+      context, "spargo::order_tiles", tiles, KOKKOS_LAMBDA(int tile) {
+        const int before = light_before[tile];
+        tile_at[light_before[tile + 1] > before ? tiles - light + before : tile - before] = tile;
+      });
+  return order;
+}
+
 template <class T, class Device>
 SPARGO_LAUNCHER void copy_runs(const Context<Device>& context, const Array<int, Device>& runs, int size, const T* from,
                                T* to) {
@@ -88,6 +115,10 @@ class Overlap {
   template <class Index, class Offset>
   Overlap(const Pattern<Device, Index, Offset>& pattern, int tile_rows)
       : halo_(pattern.columns), tile_rows_(tile_rows), tiles_(divide_up(pattern.local_rows(), tile_rows)) {
+    if constexpr (is_gpu<Device>) {
+      if (!halo_.communicates() && tiles_ > 1024 && pattern.longest_row > 2 * pattern.entries() / tiles_)
+        split_.interior = heavy_tiles_first(pattern, tile_rows);
+    }
     if (!halo_.communicates()) return;
     split_ = split_tiles(pattern, tile_rows);
     // Padding multiplies any element by zero, so none may be a NaN.
@@ -113,7 +144,7 @@ class Overlap {
  private:
   template <class Sum, class Item, class Kernel>
   Sum run(const Context<Device>& context, const Item* x, Item* extended, const Kernel& kernel) const {
-    if (!halo_.communicates()) return kernel(Tiles{nullptr, tiles_}, x);
+    if (!halo_.communicates()) return kernel(Tiles{split_.interior.data(), tiles_}, x);
     const StarForest<Device> forest = halo_.forest();
     forest.broadcast_begin(x);
     copy_runs(context, split_.boundary_runs, halo_.owned(), x, extended);

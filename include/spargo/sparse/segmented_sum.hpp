@@ -47,8 +47,8 @@ struct StreamedSum : StreamShape {
   Term term;
   Epilogue epilogue;
 
-  /// The terms of a chunk, and then the sums of its groups of `batch`.
-  static constexpr std::size_t scratch_bytes = (chunk + threads) * sizeof(Value);
+  /// The terms of a chunk, the sums of its groups of `batch`, and the sums of those in groups.
+  static constexpr std::size_t scratch_bytes = (chunk + threads + threads / batch) * sizeof(Value);
 
   KOKKOS_FORCEINLINE_FUNCTION Sum operator()(const Team<Device>& team, int index) const {
     auto* terms = reinterpret_cast<Value*>(team.scratch);
@@ -67,7 +67,10 @@ struct StreamedSum : StreamShape {
       SPARGO_UNROLL
       for (int b = 0; b < batch; ++b) terms[b * threads + team.rank()] = loaded[b];
       team.barrier();
-      if (segments.are_long) sum_groups(team, terms);
+      if (segments.are_long) {
+        sum_groups(team, terms, chunk);
+        sum_groups(team, terms + chunk, threads);
+      }
       SPARGO_UNROLL
       for (int round = 0; round < rounds; ++round) {
         const int i = own + round * threads;
@@ -90,12 +93,15 @@ struct StreamedSum : StreamShape {
     return static_cast<int>(Kokkos::clamp<Offset>(segments.offsets[i], start, start + size) - start);
   }
 
-  KOKKOS_FORCEINLINE_FUNCTION static void sum_groups(const Team<Device>& team, Value* terms) {
-    Value sum{};
-    SPARGO_UNROLL
-    for (int b = 0; b < batch; ++b)
-      sum += terms[team.rank() * batch + (b + team.rank() / 2) % batch];  // spread over banks
-    terms[chunk + team.rank()] = sum;
+  /// Appends the sums of the groups of `batch` to `count` terms.
+  KOKKOS_FORCEINLINE_FUNCTION static void sum_groups(const Team<Device>& team, Value* terms, int count) {
+    if (team.rank() * batch < count) {
+      Value sum{};
+      SPARGO_UNROLL
+      for (int b = 0; b < batch; ++b)
+        sum += terms[team.rank() * batch + (b + team.rank() / 2) % batch];  // spread over banks
+      terms[count + team.rank()] = sum;
+    }
     team.barrier();
   }
 
@@ -103,6 +109,9 @@ struct StreamedSum : StreamShape {
     Value sum{};
     if (segments.are_long) {
       for (; k < stop && k % batch != 0; ++k) sum += terms[k];
+      constexpr int large = batch * batch;
+      for (; k + batch <= stop && k % large != 0; k += batch) sum += terms[chunk + k / batch];
+      for (; k + large <= stop; k += large) sum += terms[chunk + threads + k / large];
       for (; k + batch <= stop; k += batch) sum += terms[chunk + k / batch];
     }
     for (; k < stop; ++k) sum += terms[k];
