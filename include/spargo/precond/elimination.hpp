@@ -127,6 +127,8 @@ struct EliminateNodes {
   }
 
   KOKKOS_FORCEINLINE_FUNCTION void divide_column(int i, int c, const Scalar* inverse, Scalar* scratch) const {
+    Scalar in_registers[Block > 0 ? Block : 1];
+    if (Block > 0) scratch = in_registers;
     const auto divide = [&](const TriangleArrays<Scalar>& side) {
       const NodeList row = side.lists[i];
       for (int k = row.start; k < row.start + row.size; ++k)

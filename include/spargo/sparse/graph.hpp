@@ -21,15 +21,18 @@ struct NodeList {
   [[nodiscard]] KOKKOS_FORCEINLINE_FUNCTION NodeList drop(int count) const {
     return {nodes + count, size - count, start + count};
   }
-  [[nodiscard]] KOKKOS_FORCEINLINE_FUNCTION NodeList below(int node) const {
-    return first(lower_bound(nodes, size, node));
+  /// How many lie below `node`. On a short list a CPU predicts a walk, and so need not wait for the answer.
+  [[nodiscard]] KOKKOS_FORCEINLINE_FUNCTION int count_below(int node) const {
+    if (size > 8) return lower_bound(nodes, size, node);
+    int k = 0;
+    while (k < size && nodes[k] < node) ++k;
+    return k;
   }
-  [[nodiscard]] KOKKOS_FORCEINLINE_FUNCTION NodeList above(int node) const {
-    return drop(lower_bound(nodes, size, node + 1));
-  }
+  [[nodiscard]] KOKKOS_FORCEINLINE_FUNCTION NodeList below(int node) const { return first(count_below(node)); }
+  [[nodiscard]] KOKKOS_FORCEINLINE_FUNCTION NodeList above(int node) const { return drop(count_below(node + 1)); }
   /// The number of the edge to `node`, or -1.
   [[nodiscard]] KOKKOS_FORCEINLINE_FUNCTION int find(int node) const {
-    const int k = lower_bound(nodes, size, node);
+    const int k = count_below(node);
     return k < size && nodes[k] == node ? start + k : -1;
   }
 };

@@ -51,14 +51,6 @@ struct SplitArrays {
   TriangleArrays<Scalar> lower, upper;
   Scalar* diagonal;
   Renumbering to_old;  ///< gives the node of the matrix that it was taken from
-
-  /// Row r of block (i, j), or null if that is not stored.
-  [[nodiscard]] KOKKOS_FORCEINLINE_FUNCTION Scalar* find(int i, int j, int r) const {
-    if (i == j) return block_row(diagonal, block_size, i, r);
-    const TriangleArrays<Scalar> side = j < i ? lower : upper;
-    const int edge = side.lists[i].find(j);
-    return edge < 0 ? nullptr : block_row(side.blocks, block_size, edge, r);
-  }
 };
 
 template <ScalarType Scalar, DeviceType Device>
@@ -100,46 +92,62 @@ struct DiagonalBoost {
   double factor = 1;
 };
 
+/// Adds a row of A to a `SplitMatrix` that has room for its entries.
+template <int Block, class Scalar>
+struct LoadRow {
+  SplitArrays<Scalar> to;
+  Renumbering to_new;
+  int owned;
+  DiagonalBoost boost;
+
+  template <class Index>
+  KOKKOS_FORCEINLINE_FUNCTION Smallest<int> operator()(int i, const Row<Scalar, Index>& row) const {
+    const int size = Block > 0 ? Block : to.block_size;
+    const int node = to_new(i / size);
+    const int r = i % size;
+    const NodeList lower = to.lower.lists[node];
+    const NodeList upper = to.upper.lists[node];
+    Scalar* own = block_row(to.diagonal, size, node, r);
+    double norm = 0;
+    double ghost_norm = 0;
+    for (int k = 0; k < row.length;) {
+      if (row.column(k) >= owned) {
+        ghost_norm += magnitude(row.values[k++]);
+        continue;
+      }
+      const int old_neighbour = row.column(k) / size;
+      const int neighbour = to_new(old_neighbour);
+      Scalar* target = own;
+      if (neighbour < node) target = block_row(to.lower.blocks, size, lower.start + lower.count_below(neighbour), r);
+      if (neighbour > node) target = block_row(to.upper.blocks, size, upper.start + upper.count_below(neighbour), r);
+      do {
+        norm += magnitude(row.values[k]);
+        target[row.column(k) - old_neighbour * size] += row.values[k];
+      } while (++k < row.length && static_cast<unsigned>(row.column(k) - old_neighbour * size) < unsigned(size));
+    }
+    norm += ghost_norm;
+
+    using Real = RealOf<Scalar>;
+    const double added =
+        boost.of_itself * magnitude(own[r]) + boost.of_row * (norm > 0 ? norm : 1) + boost.of_ghosts * ghost_norm;
+    if (added > 0) own[r] += phase(own[r]) * static_cast<Real>(added);
+    for (int c = 0; c < size && boost.factor != 1; ++c) own[c] *= static_cast<Real>(boost.factor);
+    return Kokkos::isfinite(norm) ? Smallest<int>{} : Smallest<int>{i};
+  }
+};
+
 /// Overwrites `split` with the rank's own block of A. Returns the first local row that is not finite.
 template <class Matrix, class Scalar, class Device>
-SPARGO_LAUNCHER Smallest<int> load_split(const Matrix& A, const SplitMatrix<Scalar, Device>& split,
-                                         DiagonalBoost boost = {}) {
-  using Real = RealOf<Scalar>;
-  const SplitArrays<Scalar> to = split.arrays();
-  const Renumbering to_new = split.ordering.to_new();
-  const int owned = A.local_rows();
+Smallest<int> load_split(const Matrix& A, const SplitMatrix<Scalar, Device>& split, DiagonalBoost boost = {}) {
   fill(split.context, split.lower, Scalar(0));
   fill(split.context, split.diagonal, Scalar(0));
   fill(split.context, split.upper, Scalar(0));
-  return for_each_row<Smallest<int>>(
-      A, "spargo::split::load", KOKKOS_LAMBDA(int i, const RowOf<Matrix>& row) {
-        const int size = to.block_size;
-        const int node = to_new(size == 1 ? i : i / size);
-        const int r = size == 1 ? 0 : i % size;
-        double norm = 0;
-        double ghost_norm = 0;
-        Scalar* target = nullptr;
-        for (int k = 0, first_column = -size; k < row.length; ++k) {
-          const int j = row.column(k);
-          norm += magnitude(row.values[k]);
-          if (j >= owned) {
-            ghost_norm += magnitude(row.values[k]);
-            continue;
-          }
-          if (j < first_column || j >= first_column + size) {
-            const int neighbour = size == 1 ? j : j / size;
-            first_column = neighbour * size;
-            target = to.find(node, to_new(neighbour), r);
-          }
-          target[j - first_column] += row.values[k];
-        }
-        Scalar* own = to.find(node, node, r);
-        const double added =
-            boost.of_itself * magnitude(own[r]) + boost.of_row * (norm > 0 ? norm : 1) + boost.of_ghosts * ghost_norm;
-        if (added > 0) own[r] += phase(own[r]) * static_cast<Real>(added);
-        for (int c = 0; c < size && boost.factor != 1; ++c) own[c] *= static_cast<Real>(boost.factor);
-        return Kokkos::isfinite(norm) ? Smallest<int>{} : Smallest<int>{i};
-      });
+  const auto load = [&](auto block) {
+    const LoadRow<decltype(block)::value, Scalar> kernel{split.arrays(), split.ordering.to_new(), A.local_rows(),
+                                                         boost};
+    return for_each_row<Smallest<int>>(A, "spargo::split::load", kernel);
+  };
+  return split.block_size == 1 ? load(std::integral_constant<int, 1>()) : load(std::integral_constant<int, 0>());
 }
 
 }  // namespace spargo::detail
