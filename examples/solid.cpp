@@ -76,7 +76,7 @@ void stretch(const Settings& settings, example::Run& run) {
   run.report("unknowns", w.size());
   run.report("newton_steps", newton.iterations);
   run.report(newton.cost);
-  run.report("unknowns_per_second_per_step", w.size() * newton.iterations / seconds);
+  run.report("unknowns_per_second", w.size() * newton.iterations / seconds);  // of one Newton step
   if (settings.material.is_manufactured) run.report("error", error(body, w));
   if (!settings.vtk.empty()) write_displacement(settings.vtk, body, w);
 }

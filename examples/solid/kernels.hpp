@@ -24,13 +24,13 @@ template <int Degree, class Scalar>
 struct Batch {
   static constexpr int n = Degree + 1;
   static constexpr int slots = n * n * n * lanes;  ///< its Gauss points, or its nodes
+  static constexpr int threads = std::bit_ceil(unsigned{n * n * lanes});
   using X = high_order::LinePlace<Scalar, n, 0, lanes>;
   using Y = high_order::LinePlace<Scalar, n, 1, lanes>;
   using Z = high_order::LinePlace<Scalar, n, 2, lanes>;
 
   static spargo::TeamShape shape(const Mesh& mesh) {
-    return {spargo::divide_up(mesh.elements(), lanes), std::bit_ceil(unsigned{n * n * lanes}),
-            9 * slots * sizeof(Scalar)};
+    return {spargo::divide_up(mesh.elements(), lanes), threads, 9 * slots * sizeof(Scalar)};
   }
 };
 
