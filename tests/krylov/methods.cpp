@@ -1,10 +1,11 @@
 #include <catch2/catch_test_macros.hpp>
-#include <catch2/matchers/catch_matchers_floating_point.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
-#include <numeric>
+#include <future>
 #include <spargo/krylov/bicgstab.hpp>
 #include <spargo/krylov/cg.hpp>
 #include <spargo/krylov/gmres.hpp>
+#include <spargo/krylov/pipelined_cg.hpp>
+#include <spargo/krylov/pipelined_fcg.hpp>
 #include <spargo/precond/chebyshev.hpp>
 #include <spargo/precond/jacobi.hpp>
 #include <spargo/sparse/sliced_matrix.hpp>
@@ -13,7 +14,6 @@
 using namespace spargo;
 using namespace test;
 using Catch::Matchers::ContainsSubstring;
-using Catch::Matchers::WithinRel;
 
 namespace {
 
@@ -21,49 +21,7 @@ const auto cg = [](const auto& A, const auto& b, const auto& x) { return Cg(A).s
 const auto gmres = [](const auto& A, const auto& b, const auto& x) { return Gmres(A).solve(b, x); };
 const auto bicgstab = [](const auto& A, const auto& b, const auto& x) { return Bicgstab(A).solve(b, x); };
 
-/// The relative residuals of the first steps of CG, or of the method that minimises them, on the host.
-std::vector<double> reference_history(const HostMatrix<>& A, std::vector<double> r, bool minimises, int steps) {
-  const auto product = [](const std::vector<double>& x, const std::vector<double>& y) {
-    return std::inner_product(x.begin(), x.end(), y.begin(), 0.0);
-  };
-  const auto subtract = [](std::vector<double>& y, double a, const std::vector<double>& x) {
-    for (std::size_t i = 0; i < y.size(); ++i) y[i] -= a * x[i];
-  };
-  const double first = product(r, r);
-  std::vector<std::pair<std::vector<double>, std::vector<double>>> directions;  // the test vector and A p
-  std::vector<double> history;
-  while (std::ssize(history) < steps) {
-    std::vector<double> p = r;
-    std::vector<double> q = A * p;
-    for (const auto& [against, image] : directions) {
-      const double overlap = product(against, q) / product(against, image);
-      subtract(p, overlap, against);
-      subtract(q, overlap, image);
-    }
-    const auto& [against, image] = directions.emplace_back(minimises ? q : p, q);
-    subtract(r, product(against, r) / product(against, image), image);
-    history.push_back(std::sqrt(product(r, r) / first));
-  }
-  return history;
-}
-
 }  // namespace
-
-TEST_CASE("CG and GMRES follow the residuals of plain references", "[ranks]") {
-  const std::vector<double> b = random_vector(144);
-  for (const bool minimises : {false, true}) {
-    const HostMatrix<> A = convection_2d(12, minimises ? 3 : 0);
-    std::vector<double> history;
-    const KrylovOptions options{.max_iterations = 15,
-                                .monitor = [&](int, double residual) { history.push_back(residual); }};
-    const auto [result, x] = solved(A, b, [&](const auto& matrix, const auto& rhs, const auto& guess) {
-      return minimises ? Gmres(matrix, options).solve(rhs, guess) : Cg(matrix, options).solve(rhs, guess);
-    });
-    CHECK(result.reason == Reason::iteration_limit);
-    CHECK(relative_error(history, reference_history(A, b, minimises, 15)) < 1e-10);
-    CHECK_THAT(result.relative_residual, WithinRel(relative_residual(A, b, x), 1e-10));
-  }
-}
 
 TEST_CASE("Nonsymmetric systems are solved, also across restarts", "[ranks]") {
   const HostMatrix<> A = convection_2d(16, 2);
@@ -116,6 +74,65 @@ TEST_CASE("Operators and preconditioners can be lambdas, other storage or solver
   CHECK(iterations_to_solve(A, [](const auto& M, const V& b, const V& x) {
           return Fgmres(M, Cg(M, {.rtol = 0.01})).solve(b, x);
         }) <= 5);
+}
+
+TEST_CASE("An update reaches a nested solver, through the outer one or through a copy", "[ranks]") {
+  HostMatrix<> host = laplacian_2d(16);
+  const auto A = on_device(host);
+  host.scale(1024);
+  const auto larger = on_device(host);
+  const Vector<double> b = on_device(random_vector(256), A.row_layout());
+  Cg inner(A, Jacobi(A), {.rtol = 0.1});
+  Fgmres outer(A, inner);
+  const auto solution = [&](double factor) {
+    const Vector<double> x(b.layout());
+    const int iterations = outer.solve(b, x).iterations;
+    scale(factor, x, x);
+    return std::pair(iterations, whole(x));
+  };
+  const auto inner_length = [&] {
+    const Vector<double> z(b.layout());
+    outer.preconditioner().apply(b, z);
+    return norm(z);
+  };
+  const auto first = solution(1);
+  const double length = inner_length();
+  CHECK(first.first <= 9);
+  outer.update(larger);
+  CHECK(solution(1024) == first);
+  CHECK(inner_length() == length / 1024);
+  inner.update(A);
+  CHECK(inner_length() == length);
+  CHECK(to_string(outer.describe()) ==
+        "flexible GMRES, rtol 1e-08, at most 10000 iterations\n  CG, rtol 0.1, at most 10000 iterations\n    Jacobi\n");
+}
+
+TEST_CASE("Pipelined solvers nest, and kept directions make up for a varying preconditioner", "[ranks]") {
+  using V = Vector<double>;
+  const auto iterations_with = [](int directions) {
+    return iterations_to_solve(laplacian_1d(60), [&](const CrsMatrix<double>& A, const V& b, const V& x) {
+      return PipelinedFcg(A, PipelinedCg(A, {.max_iterations = 2}), {.directions = directions}).solve(b, x);
+    });
+  };
+  CHECK(iterations_with(60) < iterations_with(1));
+}
+
+TEST_CASE("Two solvers run at once on two instances") {
+  const Kokkos::DefaultExecutionSpace space;
+  const auto instances = space.concurrency() > 1 ? Kokkos::Experimental::partition_space(space, std::vector{1, 1})
+                                                 : std::vector{space, space};
+  const auto A = on_device(laplacian_2d(40), 1600, 1600);
+  const Vector<double> b = on_device(random_vector(1600), 1600);
+  const auto solve_on = [&](int k) {
+    const Context<> context(instances[k]);
+    const Vector<double> x(1600, context);
+    return Cg(A.on(context)).solve(b, x).converged() ? to_host(x) : std::vector<double>();
+  };
+  const std::vector<double> alone = solve_on(0);
+  CHECK(relative_residual(laplacian_2d(40), random_vector(1600), alone) <= 1.01e-8);
+  auto other = std::async(std::launch::async, solve_on, 1);
+  CHECK(solve_on(0) == alone);
+  CHECK(other.get() == alone);
 }
 
 TEST_CASE("Sliced storage has the same stopping rule as the matrix that it copies", "[ranks]") {

@@ -30,10 +30,11 @@ template <class Scalar>
 struct Alpha {
   using Sum = DoubleOf<Scalar>;
   static constexpr double streams = 2;
-  const Scalar *shadow, *v;
+  const Scalar* shadow;
 
-  KOKKOS_FORCEINLINE_FUNCTION Sum operator()(const Scalars<Sum>& /*unused*/, int i) const {
-    return inner(shadow[i], v[i]);
+  KOKKOS_FORCEINLINE_FUNCTION void look_ahead(int i) const { fetch_early(shadow + i); }
+  KOKKOS_FORCEINLINE_FUNCTION Sum operator()(const Scalars<Sum>& /*unused*/, int i, Scalar v) const {
+    return inner(shadow[i], v);
   }
   KOKKOS_FUNCTION static void conclude(Scalars<Sum>& c, Sum dot) {
     c.alpha = c.rho / dot;
@@ -68,11 +69,12 @@ struct Omega {
   using Value = DoubleOf<Scalar>;
   using Sum = Sums<Value, 2>;
   static constexpr double streams = 2;
-  const Scalar *t, *r;
+  const Scalar* r;
   RowWeights<Scalar> weights;
 
-  KOKKOS_FORCEINLINE_FUNCTION Sum operator()(const Scalars<Value>& /*unused*/, int i) const {
-    return {{inner(weights.weighted(i, t[i]), weights.weighted(i, r[i])), weights.square(i, t[i])}};
+  KOKKOS_FORCEINLINE_FUNCTION void look_ahead(int i) const { fetch_early(r + i); }
+  KOKKOS_FORCEINLINE_FUNCTION Sum operator()(const Scalars<Value>& /*unused*/, int i, Scalar t) const {
+    return {{inner(weights.weighted(i, t), weights.weighted(i, r[i])), weights.square(i, t)}};
   }
   KOKKOS_FUNCTION static void conclude(Scalars<Value>& c, const Sum& dots) {
     c.omega = dots[0] / Kokkos::real(dots[1]);
@@ -155,12 +157,12 @@ class Bicgstab : public detail::KrylovSolver<Bicgstab<Op, Preconditioner>, Op, P
     detail::Recurrence passes(r, progress, Scalars<Value>{progress, 1, patience_for(r.size())});
     while (true) {
       this->precondition(p, z);
-      passes.multiply("spargo::bicgstab::alpha", this->matrix(), z, v, Alpha<Scalar>{shadow.data(), v.data()});
+      passes.multiply("spargo::bicgstab::alpha", this->matrix(), z, v, Alpha<Scalar>{shadow.data()});
       passes.run("spargo::bicgstab::first_half", FirstHalf<Scalar>{z.data(), v.data(), x.data(), r.data(), weights});
       if (!passes.goes_on()) return progress.reason;
 
       this->precondition(r, z);
-      passes.multiply("spargo::bicgstab::omega", this->matrix(), z, t, Omega<Scalar>{t.data(), r.data(), weights});
+      passes.multiply("spargo::bicgstab::omega", this->matrix(), z, t, Omega<Scalar>{r.data(), weights});
       passes.run("spargo::bicgstab::second_half",
                  SecondHalf<Scalar>{z.data(), t.data(), shadow.data(), x.data(), r.data(), weights});
       passes.run("spargo::bicgstab::direction", Turn<Scalar>{r.data(), v.data(), p.data()});

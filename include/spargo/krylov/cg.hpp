@@ -4,6 +4,7 @@
 #include <spargo/krylov/conjugation.hpp>
 #include <spargo/krylov/krylov_solver.hpp>
 #include <spargo/krylov/recurrence.hpp>
+#include <utility>
 
 namespace spargo {
 namespace detail::cg {
@@ -56,10 +57,10 @@ template <class Scalar>
 struct Alpha {
   using Sum = double;
   static constexpr double streams = 2;
-  const Scalar *p, *q;
+  const Scalar* p;
 
-  KOKKOS_FORCEINLINE_FUNCTION Sum operator()(const Scalars<Scalar>& /*unused*/, int i) const {
-    return Kokkos::real(inner(p[i], q[i]));
+  KOKKOS_FORCEINLINE_FUNCTION Sum operator()(const Scalars<Scalar>& /*unused*/, int i, Scalar q) const {
+    return Kokkos::real(inner(p[i], q));
   }
   KOKKOS_FUNCTION static void conclude(Scalars<Scalar>& c, double pq) {
     c.alpha = RealOf<Scalar>(c.last.accept(c.rz, pq, c) ? c.rz / pq : 0);
@@ -128,7 +129,7 @@ class Cg : public detail::KrylovSolver<Cg<Op, Preconditioner>, Op, Preconditione
       passes.run("spargo::cg::dots", Beta<Scalar, Low>{r.data(), std::exchange(last_q, q.data()), z.data()});
       passes.run("spargo::cg::direction",
                  Turn<Scalar, Low>{z.data(), std::exchange(last_p, p.data()), p.data(), x.data()});
-      passes.multiply("spargo::cg::product", this->matrix(), p, q, Alpha<Scalar>{p.data(), q.data()});
+      passes.multiply("spargo::cg::product", this->matrix(), p, q, Alpha<Scalar>{p.data()});
       passes.run("spargo::cg::residual", Descend<Scalar>{q.data(), r.data(), progress.weights});
     } while (passes.goes_on());
     if (passes.seen().alpha != 0) axpy(passes.seen().alpha, p, x);

@@ -44,7 +44,14 @@ struct Unit {
 
 /// The diagonal of the Lanczos matrix, from conj(z)' A z.
 template <class Scalar>
-struct Alpha : Unit<Scalar> {
+struct Alpha {
+  using Sum = double;
+  static constexpr double streams = 2;
+  const Scalar* z;
+
+  KOKKOS_FORCEINLINE_FUNCTION Sum operator()(const Scalars& /*unused*/, int i, Scalar Az) const {
+    return Kokkos::real(inner(z[i], Az));
+  }
   KOKKOS_FUNCTION static void conclude(Scalars& c, double dot) { c.alpha = dot / c.unit; }
 };
 
@@ -134,7 +141,7 @@ class Minres : public detail::KrylovSolver<Minres<Op, Preconditioner>, Op, Preco
     detail::Recurrence passes(r, progress, Scalars{progress});
     passes.run("spargo::minres::unit", Unit<Scalar>{v.data(), z.data()});
     do {
-      passes.multiply("spargo::minres::alpha", this->matrix(), z, y, Alpha<Scalar>{{z.data(), y.data()}});
+      passes.multiply("spargo::minres::alpha", this->matrix(), z, y, Alpha<Scalar>{z.data()});
       passes.run("spargo::minres::lanczos", Lanczos<Scalar>{y.data(), v.data(), other_v.data()});
       std::swap(v, other_v);
       this->precondition(v, y);

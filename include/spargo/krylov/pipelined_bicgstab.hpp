@@ -30,6 +30,8 @@ struct FirstHalf {
   using Sum = Sums<DoubleOf<Scalar>, 3>;
   Chains<Scalar> c;
 
+  [[nodiscard]] bool is_plain() const { return !c.weights.is_scaled; }
+
   KOKKOS_FORCEINLINE_FUNCTION Sum operator()(int i) const {
     const Scalar Mp = c.Mr[i] + c.beta * (c.Mp[i] - c.omega * c.Ms[i]);
     const Scalar s = c.w[i] + c.beta * (c.s[i] - c.omega * c.z[i]);
@@ -57,6 +59,8 @@ struct SecondHalf {
   using Sum = Sums<DoubleOf<Scalar>, 5>;
   Chains<Scalar> c;
   bool moves;  ///< otherwise it only measures
+
+  [[nodiscard]] bool is_plain() const { return moves && !c.weights.is_scaled; }
 
   KOKKOS_FORCEINLINE_FUNCTION Sum operator()(int i) const {
     Scalar r = c.r[i], w = c.w[i];

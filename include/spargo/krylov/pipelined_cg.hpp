@@ -1,7 +1,6 @@
 #pragma once
 
 #include <Kokkos_Core.hpp>
-#include <algorithm>
 #include <deque>
 #include <span>
 #include <spargo/krylov/conjugation.hpp>
@@ -25,14 +24,15 @@ struct PipelinedCgPass {
   bool moves = false;  ///< otherwise it only measures, and forms t
   RealOf<Scalar> alpha = 0;
   Scalar beta = 0;
-  RealOf<Scalar> last_shift = 0;
   RealOf<Scalar> shift = 0;
+
+  [[nodiscard]] bool is_plain() const { return moves && !weights.is_scaled; }
 
   KOKKOS_FORCEINLINE_FUNCTION typename Step::Sum operator()(int i) const {
     Scalar ri = r[i], ui = u[i], wi = w[i], pi = p[i], si = s[i];
     if (moves) {
-      const Scalar qi = m[i] + last_shift * ui + beta * q[i];
-      const Scalar zi = n[i] + last_shift * wi + beta * z[i];
+      const Scalar qi = m[i] + shift * ui + beta * q[i];
+      const Scalar zi = n[i] + shift * wi + beta * z[i];
       pi = ui + beta * pi;
       x[i] += alpha * pi;
       s[i] = si = wi + beta * si;
@@ -84,28 +84,29 @@ class PipelinedCgSolver : public KrylovSolver<Method, Op, Preconditioner> {
 
     Definiteness last;
     bool has_stepped = false;
+    double variation = 0;
     for (std::vector<Value> sums = run(pass, false, kept, u);;) {
       r.communicator().sum_each_during(std::span(sums), [&] { extend(t, m, n); });
       Step step(sums.data());
       if (std::exchange(has_stepped, false) && progress.step(step.norm)) break;
-      const double rayleigh_quotient = Kokkos::real(sums[2]) / step.ru;
       const std::vector<Value> factors = factors_for(step, std::span(sums).last(2 * (kept.size() - 1)), kept);
 
+      // With a fixed preconditioner, beta is the ratio of the last two conj(r)' u. One that varies spoils u quickly.
+      if (pass.moves) variation += squared_magnitude(step.beta * (last.rz / step.ru) - 1.0);
       const bool has_drifted = pass.moves && !last.holds(step.ru, step.pq);
       if (!has_drifted) {
         if (!last.accept(step.ru, step.pq, progress)) break;
         pass.alpha = RealOf<Scalar>(step.alpha());
         pass.beta = turn(factors, kept);
-        pass.last_shift = std::exchange(pass.shift, RealOf<Scalar>(rayleigh_quotient));
         sums = run(pass, true, kept, u);
         has_stepped = true;
       }
-      if (has_drifted || replacement.is_due(step.ru)) {
+      if (replacement.is_due(step.ru) || has_drifted || variation > 1) {
         replacement.replace(this->matrix());
         extend(r, u, w);
-        kept = {kept.back()};
-        this->matrix().apply(link(kept[0], p), link(kept[0], s));
-        extend(link(kept[0], s), link(kept[0], q), link(kept[0], z));
+        variation = 0;
+        this->matrix().apply(link(kept.back(), p), link(kept.back(), s));
+        extend(link(kept.back(), s), link(kept.back(), q), link(kept.back(), z));
         sums = run(pass, false, kept, u);
       }
     }

@@ -24,6 +24,8 @@ struct Pass {
   Scalar beta = 0;
   RealOf<Scalar> shift = 0;
 
+  [[nodiscard]] bool is_plain() const { return moves && !weights.is_scaled; }
+
   KOKKOS_FORCEINLINE_FUNCTION Sum operator()(int i) const {
     Scalar ri = r[i], ui = u[i], wi = w[i], mi = m[i], si = s[i], qi = q[i];
     if (moves) {

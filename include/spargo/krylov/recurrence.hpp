@@ -53,9 +53,10 @@ struct GuardedPass {
   typename Store::Handle scalars;
   Pass pass;
 
-  KOKKOS_FORCEINLINE_FUNCTION Sum operator()(int i) const {
+  template <class... Product>
+  KOKKOS_FORCEINLINE_FUNCTION Sum operator()(int i, Product... product) const {
     if (Store::is_remote && (*scalars).is_over) return Sum{};
-    return pass(*scalars, i);
+    return pass(*scalars, i, product...);
   }
 
   template <class Scalars>
@@ -68,11 +69,24 @@ struct GuardedPass {
 template <class Scalar, class Guarded>
 struct ProductThenPass {
   Scalar* y;
-  Guarded pass;
+  Guarded guarded;
 
+  KOKKOS_FORCEINLINE_FUNCTION void look_ahead(int i) const { announce_row(guarded.pass, i); }
   KOKKOS_FORCEINLINE_FUNCTION typename Guarded::Sum operator()(int i, Scalar product) const {
+    const auto terms = guarded(i, product);
     y[i] = product;
-    return pass(i);
+    return terms;
+  }
+};
+
+/// Runs such a pass on a product that has been stored.
+template <class Scalar, class Pass>
+struct PassAfterProduct : Pass {
+  const Scalar* y;
+
+  template <class Scalars>
+  KOKKOS_FORCEINLINE_FUNCTION typename Pass::Sum operator()(const Scalars& scalars, int i) const {
+    return Pass::operator()(scalars, i, y[i]);
   }
 };
 
@@ -108,7 +122,7 @@ class Recurrence {
     }
   }
 
-  /// y = A x, followed by a pass that leaves x alone.
+  /// y = A x, with a pass that is also given the row of y, and leaves x alone.
   template <Operator Op, class Pass>
   void multiply(const char* name, const Op& A, const V& x, const V& y, const Pass& pass) {
     using Guarded = GuardedPass<Store, Pass>;
@@ -123,7 +137,7 @@ class Recurrence {
       }
     }
     A.apply(x, y);
-    run(name, pass);
+    run(name, PassAfterProduct<Scalar, Pass>{pass, y.data()});
   }
 
   /// Ends a step, which has one product. False once the host has seen that the run is over.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <spargo/core/wide_sums.hpp>
 #include <spargo/krylov/operator.hpp>
 #include <spargo/krylov/progress.hpp>
 
@@ -89,7 +90,7 @@ RealOf<Scalar> shift_from(const Vector<Scalar, Device>& r, const Vector<Scalar, 
 template <class Sum, class Scalar, class Device, class Pass>
 Sum local_sums(const char* label, int streams, const Vector<Scalar, Device>& r, const Pass& pass) {
   const int n = r.local_size();
-  return reduce<Sum>(r.context(), Traffic(label, n, streams * sizeof(Scalar)), n, pass, divide_up(streams, 4));
+  return reduce_wide<Sum>(r.context(), Traffic(label, n, streams * sizeof(Scalar)), n, pass);
 }
 
 }  // namespace spargo::detail

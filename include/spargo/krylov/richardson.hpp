@@ -13,12 +13,12 @@ struct Relax {
   using Sum = double;
   static constexpr double streams = 6;
   RealOf<Scalar> damping;
-  const Scalar *z, *q;
+  const Scalar* z;
   Scalar *x, *r;
   RowWeights<Scalar> weights;
 
-  KOKKOS_FORCEINLINE_FUNCTION Sum operator()(const Tally& /*unused*/, int i) const {
-    const Scalar next = r[i] - damping * q[i];
+  KOKKOS_FORCEINLINE_FUNCTION Sum operator()(const Tally& /*unused*/, int i, Scalar q) const {
+    const Scalar next = r[i] - damping * q;
     x[i] += damping * z[i];
     return weights.square(i, r[i] = next);
   }
@@ -50,9 +50,8 @@ class Richardson : public detail::KrylovSolver<Richardson<Op, Preconditioner>, O
     detail::Recurrence passes(r, progress, detail::Tally(progress));
     do {
       this->precondition(r, z);
-      passes.multiply(
-          "spargo::richardson", this->matrix(), z, q,
-          detail::richardson::Relax<Scalar>{damping, z.data(), q.data(), x.data(), r.data(), progress.weights});
+      passes.multiply("spargo::richardson", this->matrix(), z, q,
+                      detail::richardson::Relax<Scalar>{damping, z.data(), x.data(), r.data(), progress.weights});
     } while (passes.goes_on());
     return progress.reason;
   }

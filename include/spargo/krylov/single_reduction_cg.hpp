@@ -21,11 +21,11 @@ struct Measure {
   using Step = MergedStep<DoubleOf<Scalar>>;
   using Sum = typename Step::Sum;
   static constexpr double streams = 5;
-  const Scalar *r, *u, *w, *p, *s;
+  const Scalar *r, *u, *p, *s;
   RowWeights<Scalar> weights;
 
-  KOKKOS_FORCEINLINE_FUNCTION Sum operator()(const Scalars<Scalar>& /*unused*/, int i) const {
-    return Step::terms(weights.square(i, r[i]), r[i], u[i], w[i], p[i], s[i]);
+  KOKKOS_FORCEINLINE_FUNCTION Sum operator()(const Scalars<Scalar>& /*unused*/, int i, Scalar w) const {
+    return Step::terms(weights.square(i, r[i]), r[i], u[i], w, p[i], s[i]);
   }
   KOKKOS_FUNCTION static void conclude(Scalars<Scalar>& c, const Sum& sums) {
     const Step step(sums.value);
@@ -81,7 +81,7 @@ class SingleReductionCg : public detail::KrylovSolver<SingleReductionCg<Op, Prec
     do {
       this->precondition(r, u);
       passes.multiply("spargo::single_reduction_cg::measure", this->matrix(), u, w,
-                      Measure<Scalar>{r.data(), u.data(), w.data(), p.data(), s.data(), progress.weights});
+                      Measure<Scalar>{r.data(), u.data(), p.data(), s.data(), progress.weights});
       passes.run("spargo::single_reduction_cg::update",
                  Update<Scalar>{u.data(), w.data(), p.data(), s.data(), x.data(), r.data()});
     } while (passes.goes_on());
