@@ -4,30 +4,11 @@
 #include <algorithm>
 #include <optional>
 #include <spargo/runtime/choice.hpp>
+#include <spargo/runtime/rounding_floor.hpp>
 #include <string>
 #include <utility>
 
 namespace spargo::detail {
-
-template <class Scalar, class Device>
-SPARGO_LAUNCHER Array<Scalar, Device> magnitudes(const Context<Device>& context, const Array<Scalar, Device>& values) {
-  const Array<Scalar, Device> result(context.pooled(), "spargo::magnitudes", values.size());
-  const Scalar* from = values.data();
-  Scalar* to = result.data();
-  for_each(
-      context, "spargo::magnitudes", values.size(),
-      KOKKOS_LAMBDA(std::int64_t k) { to[k] = static_cast<RealOf<Scalar>>(magnitude(from[k])); });
-  return result;
-}
-
-/// The norm of |A| |x| times the precision: rounding x alone leaves a residual of about that size. Collective.
-template <class Matrix, class V = typename Matrix::vector_type>
-double rounding_floor(const Matrix& A, const V& x) {
-  const V product = V::uninitialized(A.row_layout(), A.context().pooled());
-  Matrix(A.pattern(), magnitudes(A.context(), A.values()))
-      .apply(V(x.layout(), magnitudes(A.context(), x.values()), A.context()), product);
-  return epsilon<typename Matrix::scalar_type> * spargo::norm(product);
-}
 
 /// One solve: runs attempts, each from the best x so far, until one succeeds. Collective.
 template <CrsMatrixType Matrix>
@@ -46,7 +27,7 @@ class Attempts {
   SolveResult run() {
     if (!repeat_last_choice() && !follow_plan()) settle_for_slow();
     if (result_.solver.empty()) fail("{}", first_error_);  // the user chose a preconditioner that cannot be made
-    if (!result_.converged()) result_.remedy = remedy();
+    if (!result_.converged() && result_.reason != Reason::inconsistent) result_.remedy = remedy();
     if (const auto* amg = choice_.current ? choice_.current->preconditioner.template target<Amg<Matrix>>() : nullptr)
       description_ += to_string(amg->levels());
     result_.description = std::move(description_);
@@ -73,9 +54,9 @@ class Attempts {
 
   bool follow_plan() {
     for (const Attempt& attempt : choice_.plan) {
-      const bool is_obvious = attempt.is_quick() && !has_failed_;
+      const bool is_obvious = attempt.is_obvious(choice_.summary.traits) && !has_failed_;
       // The next attempt is a gamble, so a factorisation that takes a moment is as good.
-      const double alternative = 2 * spent_ + choice_.costs.products(400) + 0.05;
+      const double alternative = 2 * spent_ + choice_.costs.products(attempt.setup_products() + 400) + 0.05;
       if (!is_obvious && factor_if_faster(alternative)) return true;
       if (is_at_floor_) return true;
       if (set_up(attempt) && iterate()) return true;
@@ -104,12 +85,11 @@ class Attempts {
     return !is_at_floor_ && search_pivots() && iterate();
   }
 
-  /// A solve of its own makes `Direct` look for more stable pivots if it needs them. Returns whether it did.
+  /// A solve of its own makes `Direct` look for more stable pivots if it needs them.
   bool search_pivots() {
     Direct<Matrix>& direct = *choice_.current->preconditioner.template target<Direct<Matrix>>();
-    const int before = direct.analyses();
     const V scratch = V::uninitialized(b_.layout(), choice_.A.context().pooled());
-    return succeeds([&] { static_cast<void>(direct.solve(b_, scratch)); }) && direct.analyses() > before;
+    return succeeds([&] { static_cast<void>(direct.solve(b_, scratch)); });
   }
 
   bool factors_beat(double seconds) {
@@ -123,7 +103,7 @@ class Attempts {
 
   bool set_up(Attempt attempt) {
     if (attempt.tool == broken_tool_) return false;
-    spent_ += choice_.costs.products(40);
+    if (!choice_.has_ready(attempt.tool)) spent_ += choice_.costs.products(attempt.setup_products());
     if (succeeds([&] { choice_.set_up(attempt); })) return true;
     broken_tool_ = attempt.tool;
     return false;
@@ -179,13 +159,15 @@ class Attempts {
     const int left = choice_.options.max_iterations - iterations_ - step;
     const double iteration = choice_.costs.products(attempt.products());
     const double seconds = remaining > left ? forever : remaining * iteration;
-    // A forecast is trusted only for a few times as long as it has been watched.
-    if (step >= 20 && factors_beat_midway(std::min(seconds / 2, 2 * (spent_ + step * iteration)))) {
+    // An early forecast counts for less, and none for more than twice the time so far.
+    const double trust = std::min(1.0, step / 50.0);
+    if (step >= 20 && factors_beat_midway(std::min(trust * seconds, 2 * (spent_ + step * iteration)))) {
       favours_factors_ = true;
       verdict_ = "as sparse LU is faster";
       return true;
     }
     const bool is_last_hope = choice_.current->is_last_hope;
+    if (left < 100) return false;  // no other iteration would do better with so few
     if (forecast_.iterations() < (is_last_hope ? 1000 : attempt.trial())) return false;
     const bool is_slow = remaining > std::min(left, attempt.patience()) || step > 2 * attempt.patience();
     if (is_last_hope ? remaining <= 4.0 * left : !is_slow) return false;
@@ -210,8 +192,7 @@ class Attempts {
     if (choice_.last_resort.obstacle().empty()) return "";
     return fmt::format(
         "Sparse LU was ruled out: {}. Supply what the matrix does not show: its block_size, the coordinates of a "
-        "solid, "
-        "a near_null_space, or its fields to a FieldSplit.",
+        "solid, a near_null_space, or its fields to a FieldSplit.",
         choice_.last_resort.obstacle());
   }
 
@@ -230,11 +211,11 @@ class Attempts {
   std::optional<Postponed> least_slow_;
   std::optional<Tool> broken_tool_;
   std::string first_error_;
-  bool may_factor_;
-  bool favours_factors_ = false;
+  bool may_factor_;               ///< it is allowed, not ruled out, and not yet tried
+  bool favours_factors_ = false;  ///< an attempt was stopped for them
   bool have_factors_failed_ = false;
   bool has_failed_ = false;
-  bool is_at_floor_ = false;
+  bool is_at_floor_ = false;  ///< the residual is down to rounding error, so iterating is of no use
 };
 
 }  // namespace spargo::detail

@@ -42,10 +42,14 @@ class Choice {
     }
   }
 
+  [[nodiscard]] bool has_ready(Tool tool) const {
+    return current && current->attempt.tool == tool && current->is_fresh;
+  }
+
   /// Makes `attempt` the current one, with the present preconditioner if that will do.
   void set_up(Attempt attempt) {
     std::optional<AnyPreconditioner<Matrix>> M;
-    if (current && current->attempt.tool == attempt.tool && current->is_fresh) M = current->preconditioner;
+    if (has_ready(attempt.tool)) M = current->preconditioner;
     current.reset();  // its memory serves the next
     if (!M) M = A.communicator().collectively([&] { return make(attempt.tool); });
     current.emplace(attempt, A, *M, options.null_space);

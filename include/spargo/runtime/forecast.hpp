@@ -55,7 +55,7 @@ class CostModel {
       : rows_(static_cast<double>(A.rows())), entries_(static_cast<double>(A.entries())) {
     constexpr bool on_gpu = is_gpu<typename Matrix::device_type>;
     const int ranks = A.communicator().size();
-    const double latency = (on_gpu ? 2e-5 : 0) + (ranks > 1 ? 5e-6 : 0);
+    const double latency = (on_gpu ? 2e-5 : 0) + (ranks > 1 ? 1e-5 : 0);
     product_ = latency + (on_gpu ? 5e-12 : 1e-9) * (entries_ + 2 * rows_) / ranks;
     flop_ = on_gpu ? 1e-12 : 5e-11;
   }

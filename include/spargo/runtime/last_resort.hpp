@@ -1,11 +1,10 @@
 #pragma once
 
-#include <unistd.h>
-
 #include <optional>
 #include <spargo/direct/direct.hpp>
 #include <spargo/runtime/forecast.hpp>
 #include <string>
+#include <string_view>
 #include <utility>
 
 namespace spargo::detail {
@@ -44,8 +43,7 @@ class LastResort {
 
  private:
   [[nodiscard]] double memory_limit(const Matrix& A) const {
-    const double machine = static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
-    return A.communicator().min(memory_limit_.value_or(machine / 2));
+    return A.communicator().min(memory_limit_.value_or(host_memory() / 2));
   }
 
   void analyse(const Matrix& A) {

@@ -45,10 +45,23 @@ struct Attempt {
     return method == Method::cg ? 5000 : is_multigrid() ? 300 : 1000;
   }
 
-  /// Whether it is set up too quickly for an exact factorisation to be worth a thought beforehand.
-  [[nodiscard]] bool is_quick() const { return tool <= Tool::amg; }
+  /// Whether it is cheap and promising enough to come first, without a thought for exact factors.
+  [[nodiscard]] bool is_obvious(const MatrixTraits& traits) const {
+    return tool <= Tool::amg || (tool == Tool::schur_split && traits.is_hermitian);
+  }
 
-  /// Roughly the time of an iteration, in products with the matrix.
+  /// Roughly the time of its set-up, in products with the matrix.
+  [[nodiscard]] double setup_products() const {
+    switch (tool) {
+      case Tool::schur_split:
+      case Tool::matched_ilu: return 150;
+      case Tool::threshold_ilu: return 500;
+      case Tool::rich_ilu: return 3000;
+      default: return 40;
+    }
+  }
+
+  /// The same for an iteration.
   [[nodiscard]] double products() const {
     const double preconditioner = tool <= Tool::jacobi                                  ? 0.3
                                   : tool >= Tool::cholesky && tool <= Tool::matched_ilu ? 1.5
