@@ -114,7 +114,7 @@ class LineLevel final : public MatrixLevel<Matrix, Scalar> {
       store_scaled_rows(A, norms.data(), scaling.unit, writer, diagonal_.data(), row_norm_.data(),
                         this->row_scale.data());
     });
-    upper_ = std::max(linear_element_bound, 1.1 * estimate_radius());
+    upper_ = std::max(linear_element_bound, 1.3 * estimate_radius());
   }
 
   void smooth() override { smooth<1>(*this); }
@@ -164,7 +164,8 @@ class LineLevel final : public MatrixLevel<Matrix, Scalar> {
                                           on.x, step);
   }
 
-  /// The power method for T^-1 A, in the norm of T. It falls short by about a tenth.
+  /// The power method for T^-1 A, in the norm of T. It falls short by a tenth, and by up to a quarter if the largest
+  /// eigenvalue belongs to a few columns, as at the edge of floating ice.
   double estimate_radius() {
     constexpr int steps = 5;
     fill_random(this->b);
