@@ -120,10 +120,11 @@ struct LoadRow {
       Scalar* target = own;
       if (neighbour < node) target = block_row(to.lower.blocks, size, lower.start + lower.count_below(neighbour), r);
       if (neighbour > node) target = block_row(to.upper.blocks, size, upper.start + upper.count_below(neighbour), r);
-      do {
+      for (int c = row.column(k) % size; c >= 0 && c < size;) {  // the entries that follow in the same block
         norm += magnitude(row.values[k]);
-        target[row.column(k) - old_neighbour * size] += row.values[k];
-      } while (++k < row.length && static_cast<unsigned>(row.column(k) - old_neighbour * size) < unsigned(size));
+        target[c] += row.values[k++];
+        c = k < row.length ? row.column(k) - old_neighbour * size : -1;
+      }
     }
     norm += ghost_norm;
 
