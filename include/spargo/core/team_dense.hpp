@@ -12,6 +12,10 @@ namespace spargo::detail {
 
 inline constexpr int dense_team_threads = 256;
 
+/// Known at compile time, which spares each loop of a GPU a division.
+template <class Team>
+inline constexpr int threads_in = Team::is_one_thread ? 1 : dense_team_threads;
+
 /// The integers from `begin` up to `end`; empty if `end` is not larger.
 struct Interval {
   int begin = 0;
@@ -42,7 +46,7 @@ struct DenseBlock {
 template <class Team, class Body>
 KOKKOS_FORCEINLINE_FUNCTION void for_each_in(const Team& team, Interval items, const Body& body) {
   SPARGO_INDEPENDENT
-  for (int i = items.begin + team.rank(); i < items.end; i += team.size()) body(i);
+  for (int i = items.begin + team.rank(); i < items.end; i += threads_in<Team>) body(i);
 }
 
 /// Shares the independent calls `body(i, j)` among the team, with i running fastest.
@@ -50,7 +54,7 @@ template <class Team, class Body>
 KOKKOS_FORCEINLINE_FUNCTION void for_each_in(const Team& team, Interval rows, Interval columns, const Body& body) {
   constexpr int lanes = Team::is_one_thread ? 1 : 32;
   if (rows.size() <= 0) return;
-  for (int j = columns.begin + team.rank() / lanes; j < columns.end; j += team.size() / lanes) {
+  for (int j = columns.begin + team.rank() / lanes; j < columns.end; j += threads_in<Team> / lanes) {
     SPARGO_INDEPENDENT
     for (int i = rows.begin + team.rank() % lanes; i < rows.end; i += lanes) body(i, j);
   }
@@ -80,12 +84,12 @@ KOKKOS_FORCEINLINE_FUNCTION void add_scattered(const Team& team, int rows, Inter
     }
   } else {
     const int count = rows * columns.size();
-    for (int first = team.rank(); first < count; first += batch * team.size()) {
+    for (int first = team.rank(); first < count; first += batch * threads_in<Team>) {
       T* targets[batch];
       T sums[batch];
       SPARGO_UNROLL
       for (int b = 0; b < batch; ++b) {
-        const int k = first + b * team.size() < count ? first + b * team.size() : first;
+        const int k = first + b * threads_in<Team> < count ? first + b * threads_in<Team> : first;
         targets[b] = &B(to[k % rows], to[columns.begin + k / rows]);
         sums[b] = *targets[b] + A(k % rows, columns.begin + k / rows);
       }
@@ -102,7 +106,7 @@ KOKKOS_FORCEINLINE_FUNCTION void add_block_product(const Team& team, int outputs
                                                    const T* x, T* y, [[maybe_unused]] T* partial) {
   if constexpr (!Team::is_one_thread) {
     const int width = static_cast<int>(Kokkos::bit_ceil(static_cast<unsigned>(outputs)));
-    const int parts = Kokkos::min(team.size() / width, 32);
+    const int parts = Kokkos::min(threads_in<Team> / width, 32);
     const int i = IsTransposed ? team.rank() / parts : team.rank() % width;  // so that loads coalesce
     const int part = IsTransposed ? team.rank() % parts : team.rank() / width;
     const bool is_busy = i < outputs && part < parts;

@@ -44,7 +44,7 @@ inline void multiply_in_registers(int depth, const Real* a, std::int64_t a_strid
 template <bool Subtracts, class T, int Bytes = register_bytes, int Columns = Bytes == 64 ? 8 : 6>
 void multiply_on_host(Interval rows, Interval columns, int depth, DenseBlock<T> A, DenseBlock<T> B, DenseBlock<T> C) {
   using Real = RealOf<T>;
-  constexpr int parts = sizeof(T) / sizeof(Real);
+  constexpr int parts = ComplexScalar<T> ? 2 : 1;
   constexpr int height = 2 * Bytes / sizeof(T);
   constexpr int width = Columns / parts;
   alignas(Bytes) Real product[Columns][height * parts];

@@ -170,7 +170,7 @@ HostMatching<Real> match_on_host(const HostCrs<Value>& A, double diagonal_weight
       result.push_back(std::exp2(std::clamp(std::round(static_cast<double>(price) / costs_per_bit), -widest, widest)));
     return result;
   };
-  constexpr int range = std::numeric_limits<Real>::max_exponent;
+  constexpr double range = std::numeric_limits<Real>::max_exponent;
   HostMatching<Real> matching{assignment.row_of_column, scales(assignment.row_price, range - 2),
                               scales(assignment.column_price, range / 2), std::nullopt};
   auto place = matching.rows.begin();

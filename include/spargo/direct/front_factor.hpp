@@ -73,6 +73,9 @@ struct PivotBlock {
   Scalar row[panel_width];
   Scalar displaced[panel_width];  ///< the row that makes way for the pivot's
   int origin[panel_width];        ///< of each row
+  int last_exchange;              ///< the latest column that needed one
+
+  KOKKOS_FUNCTION DenseBlock<Scalar> matrix() { return {entries, panel_width + 1}; }
 };
 
 /// The steps of one team on one front. Each may be shared among teams by giving them different rows or columns.
@@ -118,10 +121,11 @@ struct FrontElimination {
   /// Factors the diagonal block of a panel, with partial pivoting, and stores the inverses of both triangles.
   KOKKOS_FUNCTION void invert_diagonal_block(Interval panel) const {
     auto& block = *reinterpret_cast<PivotBlock<Scalar>*>(team.scratch);
-    const DenseBlock<Scalar> D{block.entries, panel_width + 1};
+    const DenseBlock<Scalar> D = block.matrix();
     const Interval all{0, panel.size()};
     for_each_in(team, all, all, [&](int i, int j) { D(i, j) = F(panel.begin + i, panel.begin + j); });
     for_each_in(team, all, [&](int i) { block.origin[i] = i; });
+    if (team.rank() == 0) block.last_exchange = -1;
     team.barrier();
     for (int s = 0; s < all.end; ++s) eliminate_in_block(block, panel, s);
 
@@ -134,23 +138,24 @@ struct FrontElimination {
   }
 
   /// The diagonal, which keeps symmetry, unless an entry below it is far larger; then the largest.
-  [[nodiscard]] KOKKOS_FUNCTION int pivot_row(DenseBlock<Scalar> D, int s, int rows) const {
+  [[nodiscard]] KOKKOS_FUNCTION int pivot_row(PivotBlock<Scalar>& block, int s, int rows) const {
+    const DenseBlock<Scalar> D = block.matrix();
     const Real bound = Real(rule.exchange_ratio) * Kokkos::max(pivot_size(D(s, s)), 10 * least);
-    int larger = 0;
-    SPARGO_UNROLL
-    for (int i = 0; i < (Team::is_one_thread ? rows : panel_width); ++i)
-      larger += static_cast<int>(i > s && i < rows && pivot_size(D(i, s)) > bound);
+    for_each_in(team, {s + 1, rows}, [&](int i) {
+      if (pivot_size(D(i, s)) > bound) Kokkos::atomic_store(&block.last_exchange, s);
+    });
+    team.barrier();
     int best = s;
-    for (int i = s + 1; larger > 0 && i < rows; ++i) best = pivot_size(D(i, s)) > pivot_size(D(best, s)) ? i : best;
+    if (block.last_exchange != s) return best;
+    for (int i = s + 1; i < rows; ++i) best = pivot_size(D(i, s)) > pivot_size(D(best, s)) ? i : best;
     return best;
   }
 
   KOKKOS_FUNCTION void eliminate_in_block(PivotBlock<Scalar>& block, Interval panel, int s) const {
-    const DenseBlock<Scalar> D{block.entries, panel_width + 1};
+    const DenseBlock<Scalar> D = block.matrix();
     const Interval all{0, panel.size()};
-    int best = s;
+    const int best = pivot_row(block, s, all.end);
     if (team.rank() < all.end) {
-      best = pivot_row(D, s, all.end);
       const bool is_lost = !(pivot_size(D(best, s)) > least);
       const Scalar inverse = Scalar(1) / (is_lost ? Scalar(least) : D(best, s));
       for_each_in(team, all, [&](int k) {
@@ -164,12 +169,10 @@ struct FrontElimination {
         Kokkos::atomic_min(&arrays.report->singular_row, arrays.rows[front.first + panel.begin + block.origin[s]]);
     }
     team.barrier();
-    if (team.rank() < all.end) {
-      for_each_in(team, all, [&](int k) {
-        D(best, k) = block.displaced[k];
-        D(s, k) = k < s ? block.row[k] : Scalar(0);
-      });
-    }
+    for_each_in(team, all, [&](int k) {
+      D(best, k) = block.displaced[k];
+      D(s, k) = k < s ? block.row[k] : Scalar(0);
+    });
     team.barrier();
     for_each_in(team, {s + 1, all.end}, {0, s}, [&](int i, int j) { D(i, j) -= block.column[i] * block.row[j]; });
     for_each_in(team, all, {s + 1, all.end}, [&](int i, int j) { D(i, j) -= block.column[i] * block.row[j]; });
