@@ -1,5 +1,7 @@
 #include <catch2/catch_test_macros.hpp>
 #include <spargo/gallery/gallery.hpp>
+#include <spargo/krylov/cg.hpp>
+#include <spargo/krylov/multi_solver.hpp>
 #include <spargo/multigrid/amg.hpp>
 #include <spargo/multigrid/near_null_space.hpp>
 #include <string>
@@ -52,4 +54,17 @@ TEST_CASE("a cycle on interleaved columns is the cycle on each", "[amg][multi_so
     const auto A = spargo::gallery::icesheet(16 * size, test::world()).A;
     check_interleaved_cycle(InterleavedAmg(A), A.row_layout(), "line");
   }
+}
+
+TEST_CASE("eight columns share the cycles of a solve, also after an update", "[amg][multi_solver][ranks]") {
+  auto A = test::laplacian_2d(40);
+  const auto matrix = test::on_device(A);
+  auto solver = spargo::multi_solver<spargo::Cg>(matrix, InterleavedAmg(matrix));
+  const auto B = test::random_columns(A.size(), 8);
+  const int iterations = test::check_columns(A, B, solver);
+  CHECK(iterations <= 13);
+  for (int i = 0; i < A.size(); ++i) A(i, i) += 0.01 * (i % 5);
+  A.scale(1000);
+  solver.update(test::on_device(A));
+  CHECK(test::check_columns(A, B, solver) <= iterations);
 }
