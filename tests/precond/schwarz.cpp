@@ -56,7 +56,7 @@ void check_schwarz(const Layout& layout, SchwarzOptions<Scalar> options, const S
 
 /// Even, or with no rows on the second rank.
 Layout schwarz_layout(bool has_gap) {
-  const Layout even = spread(64, 2);
+  Layout even = spread(64, 2);
   if (!has_gap || world().is_serial()) return even;
   const int rank = world().rank();
   return Layout::from_local_size(world(), rank > 1 ? even.local_size() : rank == 0 ? even.start(2) : 0);
