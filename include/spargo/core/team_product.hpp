@@ -23,20 +23,18 @@ inline constexpr int register_bytes = 16;
 #endif
 
 /// The product of two vector registers of rows of A with a few rows of B. A complex row counts as two real ones.
-template <int Bytes, int Columns, class Real>
+/// The columns are a pack, so that the sums stay in registers whatever the compiler chooses to unroll or inline.
+template <int Bytes, class Real, int... J>
 inline void multiply_in_registers(int depth, const Real* a, std::int64_t a_stride, const Real* b, std::int64_t b_stride,
-                                  Real* product) {
+                                  Real* product, std::integer_sequence<int, J...> /*columns*/) {
   typedef Real Lanes __attribute__((vector_size(Bytes)));  // NOLINT(modernize-use-using): GCC needs this form
-  Lanes sums[2 * Columns] = {};
+  Lanes sums[2 * sizeof...(J)] = {};
   for (int p = 0; p < depth; ++p, a += a_stride, b += b_stride) {
     Lanes upper;
     Lanes lower;
     std::memcpy(&upper, a, Bytes);
     std::memcpy(&lower, a + Bytes / sizeof(Real), Bytes);
-    [&]<int... J>(std::integer_sequence<int, J...>) {
-      ((sums[2 * J] += upper * b[J], sums[2 * J + 1] += lower * b[J]), ...);
-    }
-    (std::make_integer_sequence<int, Columns>());
+    ((sums[2 * J] += upper * b[J], sums[2 * J + 1] += lower * b[J]), ...);
   }
   std::memcpy(product, sums, sizeof(sums));
 }
@@ -63,8 +61,9 @@ void multiply_on_host(Interval rows, Interval columns, int depth, DenseBlock<T> 
   };
   for (int j = columns.begin; j < columns.end; j += width) {
     for (int i = rows.begin; i < rows.end; i += height) {
-      multiply_in_registers<Bytes, Columns>(depth, reinterpret_cast<const Real*>(&A(i, 0)), parts * A.stride,
-                                            reinterpret_cast<const Real*>(&B(j, 0)), parts * B.stride, product[0]);
+      multiply_in_registers<Bytes>(depth, reinterpret_cast<const Real*>(&A(i, 0)), parts * A.stride,
+                                   reinterpret_cast<const Real*>(&B(j, 0)), parts * B.stride, product[0],
+                                   std::make_integer_sequence<int, Columns>());
       if (rows.end - i >= height) {
         store(C.from(i, j), height, std::min(width, columns.end - j));
       } else {
