@@ -28,8 +28,7 @@ class KrylovPair {
   }
 
   SolveResult solve(const V& b, const V& x) {
-    const SolveResult first =
-        may_be_definite(summary_.traits) ? run(cg_, b, x, 0, 5000) : run(bicgstab_, b, x, 0, 1000);
+    SolveResult first = may_be_definite(summary_.traits) ? run(cg_, b, x, 0, 5000) : run(bicgstab_, b, x, 0, 1000);
     if (first.converged() || first.reason == Reason::inconsistent || first.iterations >= options_.max_iterations)
       return first;
     SolveResult second = run(fgmres_, b, x, first.iterations, options_.max_iterations);
