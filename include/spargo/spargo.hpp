@@ -41,8 +41,8 @@
 #include <spargo/precond/ilu.hpp>
 #include <spargo/precond/line_solver.hpp>
 #include <spargo/precond/schwarz.hpp>
-#include <spargo/runtime/profile.hpp>
 #include <spargo/runtime/methods.hpp>
+#include <spargo/runtime/profile.hpp>
 #include <spargo/runtime/solve.hpp>
 #include <spargo/sparse/block_matrix.hpp>
 #include <spargo/sparse/connectivity.hpp>

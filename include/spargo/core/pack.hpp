@@ -20,6 +20,15 @@
 
 namespace spargo::detail {
 
+/// The width of a CPU's vector registers.
+#if defined(__AVX512F__)
+inline constexpr int register_bytes = 64;
+#elif defined(__AVX__)
+inline constexpr int register_bytes = 32;
+#else
+inline constexpr int register_bytes = 16;
+#endif
+
 /// What N numbers are computed in: vector registers of `size` numbers each, or else one number at a time.
 template <class T, int N>
 struct Pack {
@@ -28,17 +37,9 @@ struct Pack {
 };
 
 #ifdef SPARGO_HAS_PACKS
-#if defined(__AVX512F__)
-inline constexpr unsigned pack_bytes = 64;
-#elif defined(__AVX__)
-inline constexpr unsigned pack_bytes = 32;
-#else
-inline constexpr unsigned pack_bytes = 16;
-#endif
-
 template <class T, int N>
 requires(std::is_floating_point_v<T>&& N > 1) struct Pack<T, N> {
-  static constexpr int size = std::min<unsigned>(std::bit_ceil(unsigned{N}), pack_bytes / sizeof(T));
+  static constexpr int size = std::min<unsigned>(std::bit_ceil(unsigned{N}), register_bytes / sizeof(T));
   using type [[gnu::vector_size(size * sizeof(T))]] = T;
 };
 #endif

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <cstring>
+#include <spargo/core/pack.hpp>
 #include <spargo/core/team_dense.hpp>
 #include <utility>
 
@@ -13,14 +14,6 @@ namespace spargo::detail {
 
 /// A CPU reads whole vector registers, and drops what lies beyond an operand. So this many more elements must exist.
 inline constexpr int dense_padding = 32;
-
-#if defined(__AVX512F__)
-inline constexpr int register_bytes = 64;
-#elif defined(__AVX__)
-inline constexpr int register_bytes = 32;
-#else
-inline constexpr int register_bytes = 16;
-#endif
 
 /// The product of two vector registers of rows of A with a few rows of B. A complex row counts as two real ones.
 /// The columns are a pack, so that the sums stay in registers whatever the compiler chooses to unroll or inline.

@@ -223,8 +223,8 @@ class LineFactors {
     const LineBands<Value> bands{columns_.lists(), values.data()};
     write(bands);
     return reduce<LinePivots>(columns_.context, "spargo::lines::factor", bundle_count() * Bundles::lanes,
-                               FactorLine<Scalar, Device>{bands, bundles(), columns_.count()},
-                               16 * columns_.tallest + 1);
+                              FactorLine<Scalar, Device>{bands, bundles(), columns_.count()},
+                              16 * columns_.tallest + 1);
   }
 
   /// x = weight T^-1 b, or x += that if `add`. x may be b. Both have `Columns` interleaved vectors.
