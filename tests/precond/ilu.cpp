@@ -119,6 +119,19 @@ TEST_CASE("threshold ILU keeps the large fill, whatever the scale of the rows", 
   CHECK(entries({.drop_tolerance = 0.05}) == loose);
 }
 
+TEST_CASE("threshold ILU takes fill from the largest entries of a dense row only", "[precond]") {
+  const int n = 2000;
+  HostMatrix<> A(n);
+  A(0, 0) = n;
+  for (int i = 1; i < n; ++i) A(i, i) = 4, A(i, 0) = 1, A(0, i) = i == 200 ? n : 1e-3 / i;
+  const IluOptions options{.drop_tolerance = 0, .most_fill = 100};
+  // The whole row would give nearly every row 100 entries in each triangle.
+  const spargo::Ilu ilu(test::on_device(A), options);
+  CHECK(ilu.local_entries() < 140 * n);
+  const auto x = test::random_vector(n);
+  CHECK(test::relative_error(test::applied(ilu, A * x, n), x) < 1e-6);
+}
+
 TEST_CASE("ILU finds dense blocks, and pivots within them", "[precond]") {
   HostMatrix<> A = test::with_fill(test::laplacian_1d(15), 5, 0);
   A(0, 0) = 0;

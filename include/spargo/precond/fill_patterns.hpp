@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdint>
 #include <functional>
 #include <queue>
 #include <spargo/precond/elimination.hpp>
@@ -112,6 +113,7 @@ class ThresholdElimination {
         area_(size_ * size_),
         tolerance_(tolerance),
         most_fill_(most_fill),
+        longest_pivot_row_(most_fill + 16 * (1 + A.upper_graph.edges() / std::max(A.nodes(), 1))),
         row_(A.nodes()),
         work_(A.diagonal.size()),
         is_given_(A.nodes()),
@@ -162,12 +164,13 @@ class ThresholdElimination {
       columns_.push_back(k);
       subtract_pivot_row(k);
     }
-    keep_largest(columns_);
+    limit_fill(columns_);
     std::erase_if(row_.right(), is_dropped);
-    keep_largest(row_.right());
-    store_pivot_row(i);
+    limit_fill(row_.right());
     columns_.insert(columns_.end(), row_.right().begin(), row_.right().end());
     factors_.append(columns_);
+    keep_largest(row_.right(), row_.right().begin(), longest_pivot_row_);
+    store_pivot_row(i);
   }
 
   void subtract_pivot_row(int k) {
@@ -181,13 +184,17 @@ class ThresholdElimination {
     }
   }
 
-  void keep_largest(std::vector<int>& columns) const {
+  /// Erases all but the `count` largest of the columns from `first` on.
+  void keep_largest(std::vector<int>& columns, std::vector<int>::iterator first, std::int64_t count) const {
+    if (columns.end() - first <= count) return;
+    std::nth_element(first, first + count, columns.end(),
+                     [&](int a, int b) { return std::pair(norms_[a], a) > std::pair(norms_[b], b); });
+    columns.erase(first + count, columns.end());
+  }
+
+  void limit_fill(std::vector<int>& columns) const {
     const auto fill = std::partition(columns.begin(), columns.end(), [&](int j) { return is_given_[j] != 0; });
-    if (columns.end() - fill > most_fill_) {
-      std::nth_element(fill, fill + most_fill_, columns.end(),
-                       [&](int a, int b) { return std::pair(norms_[a], a) > std::pair(norms_[b], b); });
-      columns.erase(fill + most_fill_, columns.end());
-    }
+    keep_largest(columns, fill, most_fill_);
     std::ranges::sort(columns);
   }
 
@@ -204,6 +211,7 @@ class ThresholdElimination {
   int size_, area_;
   double tolerance_;
   int most_fill_;
+  std::int64_t longest_pivot_row_;  ///< a whole dense row would cost its length in every row that it meets
   GrowingRow row_;
   std::vector<Scalar> work_;  ///< the row under elimination, with a block for each node
   std::vector<char> is_given_;
