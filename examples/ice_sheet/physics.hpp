@@ -20,7 +20,7 @@ struct Slab {
   int layers = 8;
   double floating = 0;  ///< the part of the length, from x = 0, that has water under it
 
-  [[nodiscard]] KOKKOS_FUNCTION int floating_cells() const { return static_cast<int>(floating * size + 0.5); }
+  [[nodiscard]] KOKKOS_FUNCTION int floating_cells() const { return static_cast<int>(Kokkos::round(floating * size)); }
 
   /// Whether the cells are at least as wide as they are high, on average.
   [[nodiscard]] bool is_thin() const { return length * layers >= size; }

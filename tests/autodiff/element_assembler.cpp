@@ -1,6 +1,9 @@
+#include <algorithm>
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
 #include <cmath>
+#include <cstdint>
+#include <numeric>
 #include <spargo/autodiff/element_assembler.hpp>
 #include <support/allocations.hpp>
 #include <support/world.hpp>
@@ -77,8 +80,8 @@ struct RingOfCells {
     return to_device(context, "faces", list);
   }
   [[nodiscard]] spargo::Array<GlobalIndex> cell_list() const {
-    std::vector<GlobalIndex> list;
-    for (int i = 0; i < layout.local_size(); ++i) list.push_back(layout.first() + i);
+    std::vector<GlobalIndex> list(layout.local_size());
+    std::iota(list.begin(), list.end(), layout.first());
     return to_device(context, "cells", list);
   }
 
@@ -198,14 +201,15 @@ TEST_CASE("An element assembler computes a prepared stage once", "[ranks]") {
   CHECK(ring.distance(f, expected) < 1e-13);
 }
 
-TEST_CASE("An element assembler stores the diagonal of rows that no element touches") {
+TEST_CASE(
+    "An element assembler stores the diagonal of rows that no element touches, in float and with 64-bit offsets") {
   const spargo::Context<> context;
-  const spargo::Elements cells(CellReaction{}, to_device(context, "cells", std::vector{1}), context);
-  const spargo::ElementAssembler<> assembler(3, {cells});
-  const spargo::Vector<double> x(3, context);
+  const spargo::Elements<CellReaction, float> cells({}, to_device(context, "cells", std::vector{1}), context);
+  const spargo::ElementAssembler<float, spargo::DefaultDevice, std::int64_t> assembler(3, {cells});
+  const spargo::Vector<float> x(3, context);
   fill(x, 1);
   fill(context, assembler.jacobian(x).values(), 9);  // as a shift of the diagonal would
-  CHECK(to_host(context, assembler.jacobian(x).values()) == Values{0, 6, 0});
+  CHECK(to_host(context, assembler.jacobian(x).values()) == std::vector<float>{0, 6, 0});
 }
 
 TEST_CASE("An element assembler refuses misuse on every rank", "[ranks]") {

@@ -10,11 +10,12 @@
 #include <spargo/autodiff/fixed_unknowns.hpp>
 #include <spargo/core/region.hpp>
 #include <spargo/krylov/operator.hpp>
-#include <utility>
+#include <string_view>
 #include <vector>
 
 namespace spargo {
 
+/// How much work space an `ElementAssembler` takes.
 struct ElementAssemblerOptions {
   std::optional<int> batch_values{};
 

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <spargo/autodiff/functions.hpp>
 #include <spargo/core/launch.hpp>
+#include <utility>
 
 namespace spargo {
 

@@ -54,7 +54,8 @@ KOKKOS_FORCEINLINE_FUNCTION Dual<T, N> steep_chain_rule(const T& f, const Dual<T
     }
     return result;
   } else {  // a direction of value 0 may still have derivatives of its own, which a finite slope must see
-    if (abs(slope) <= Kokkos::Experimental::finite_max_v<PlainOf<T>>) return chain_rule(f, x, slope);
+    constexpr auto largest = Kokkos::Experimental::finite_max_v<PlainOf<T>>;
+    if (abs(slope) <= largest) return chain_rule(f, x, slope);
     Dual<T, N> result = f;
     for (int k = 0; k < N; ++k) result.derivative[k] = x.derivative[k] == 0 ? T(0) : slope * x.derivative[k];
     return result;
@@ -185,8 +186,9 @@ KOKKOS_FORCEINLINE_FUNCTION Dual<T, N> pow(const Dual<T, N>& x, Exponent exponen
   if (p == 0) return 1;
   const T f = pow(x.value, p);
   // A division spares a second power, unless the first has left the range.
-  const bool is_in_range = abs(f) >= Kokkos::Experimental::norm_min_v<PlainOf<T>> &&
-                           abs(f) <= Kokkos::Experimental::finite_max_v<PlainOf<T>>;
+  constexpr auto least = Kokkos::Experimental::norm_min_v<PlainOf<T>>;
+  constexpr auto largest = Kokkos::Experimental::finite_max_v<PlainOf<T>>;
+  const bool is_in_range = abs(f) >= least && abs(f) <= largest;
   return detail::steep_chain_rule(f, x, p * (is_in_range ? f / x.value : pow(x.value, p - 1)));
 }
 

@@ -2,6 +2,8 @@
 
 #include <Kokkos_Core.hpp>
 #include <algorithm>
+#include <concepts>
+#include <cstddef>
 #include <spargo/autodiff/element_kernel.hpp>
 #include <spargo/core/team.hpp>
 #include <type_traits>
@@ -171,8 +173,10 @@ struct WeakFormJacobian {
   }
 };
 
+/// An element too large for the scratch memory of a team is differentiated as a whole.
 template <class Physics, class Scalar, class Device>
-requires(WeakFormJacobian<WeakForm<Physics>, Scalar, Device>::most_elements >
+requires(std::same_as<typename WeakForm<Physics>::Real, Scalar>&&
+             WeakFormJacobian<WeakForm<Physics>, Scalar, Device>::most_elements >
          0) void element_jacobians(const Context<Device>& context, const BoundKernel<WeakForm<Physics>, Scalar>& bound,
                                    int first, int size, Scalar* results) {
   using Body = WeakFormJacobian<WeakForm<Physics>, Scalar, Device>;
