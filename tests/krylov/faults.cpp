@@ -82,9 +82,7 @@ TEST_CASE("Every method sees past penalty rows and badly scaled rows", "[ranks]"
     for (const int i : {0, 19}) A(i, i) += b[i] = 1e30;
     const auto penalised = solved(A, b, solver);
     CHECK(penalised.result.converged());
-    // Richardson leaves all of its residual in the smoothest mode, where the condition number magnifies it most.
-    CHECK(relative_error(penalised.x, std::vector<double>(20, 1)) <
-          (solver.method.family == Family::richardson ? 1e-5 : 1e-6));
+    CHECK(relative_error(penalised.x, std::vector<double>(20, 1)) < 1e-6);
 
     A = laplacian_1d(20);
     for (int i = 0; i < 20; i += 2) A.scale_row(i, 1e-10);
@@ -154,6 +152,8 @@ TEST_CASE("Every method solves a singular system if it is consistent", "[ranks]"
   for (const Composed& solver : compositions({Helper::amg})) {
     INFO(words_for(solver));
     const int iterations = iterations_to_solve(A, solver);
+    // Multigrid takes this chain for one line. Where ranks cut it, a few modes are slow, and only acceleration finds
+    // them.
     CHECK((iterations < 40 || solver.method.family == Family::richardson));
     CHECK(solved(A, std::vector<double>(200, 1), solver).result.reason == Reason::inconsistent);
   }

@@ -47,6 +47,8 @@ class Richardson : public detail::KrylovSolver<Richardson<Op, Preconditioner>, O
   Reason iterate(const V& r, const V& x, detail::Progress<Scalar>& progress) const {
     const auto [z, q] = this->template work<2>();
     const auto damping = static_cast<RealOf<Scalar>>(this->options().damping);
+    // All of its residual ends up in the smoothest mode, which the scaled rows are there to catch.
+    if (progress.weights.is_scaled) progress.target /= 10;
     detail::Recurrence passes(r, progress, detail::Tally(progress));
     do {
       this->precondition(r, z);
