@@ -2,19 +2,15 @@
 
 #include <CLI/CLI.hpp>
 #include <cstdio>
-#include <cstdlib>
-#include <filesystem>
-#include <functional>
 #include <optional>
-#include <spargo/gallery/discretize.hpp>
-#include <spargo/io/read.hpp>
-#include <spargo/io/write.hpp>
 #include <spargo/krylov/bicgstab.hpp>
 #include <spargo/krylov/cg.hpp>
 #include <spargo/krylov/gmres.hpp>
 #include <spargo/mpi/mpi.hpp>
 #include <spargo/multigrid/amg.hpp>
 #include <spargo/precond/chebyshev.hpp>
+#include <spargo/precond/gauss_seidel.hpp>
+#include <spargo/runtime/solve.hpp>
 #include <spargo/sparse/block_matrix.hpp>
 #include <spargo/sparse/dirichlet.hpp>
 #include <spargo/sparse/matrix_product.hpp>
@@ -23,118 +19,13 @@
 #include <string>
 #include <vector>
 
+#include "operations/files.hpp"
+#include "operations/table.hpp"
 #include "timing.hpp"
 
 namespace {
 
-using namespace spargo;
-using gallery::detail::Point;
-
-/// Diffusion on 19 points, with a coefficient that jumps from node to node. No kernel was tuned on it.
-template <int Unknowns>
-struct NineteenPoints {
-  static constexpr int unknowns = Unknowns;
-  gallery::detail::Grid nodes;
-
-  KOKKOS_FUNCTION static int squared_length(Point s) { return s[0] * s[0] + s[1] * s[1] + s[2] * s[2]; }
-  KOKKOS_FUNCTION static bool couples(Point step) { return squared_length(step) < 3; }
-  [[nodiscard]] KOKKOS_FUNCTION double coefficient(Point node) const { return 1 + 9 * uniform(7, nodes.number(node)); }
-
-  [[nodiscard]] KOKKOS_FUNCTION gallery::detail::Stencil<Unknowns> row(Point node, int unknown) const {
-    gallery::detail::Stencil<Unknowns> stencil;
-    for (int k = 0; k < gallery::detail::steps; ++k) {
-      const Point step = gallery::detail::nth_step(k);
-      if (!couples(step) || squared_length(step) == 0) continue;
-      const double weight = coefficient(node) * coefficient(node + step) / squared_length(step);
-      for (int u = 0; u < Unknowns; ++u) {
-        stencil(step, u) = u == unknown ? -weight : -weight / 4;
-        stencil(Point{}, u) -= stencil(step, u);
-      }
-    }
-    return stencil;
-  }
-};
-
-template <class Scalar, int Unknowns = 1>
-CrsMatrix<Scalar> make_matrix(int size, const Communicator& ranks) {
-  const NineteenPoints<Unknowns> model{{{{size, size, size}}}};
-  const CrsMatrix<double> exact = gallery::detail::discretize(model, ranks, Context<>()).A;
-  const CrsMatrix<Scalar> A(exact.pattern());
-  const double* from = exact.values().data();
-  Scalar* to = A.values().data();
-  for_each(
-      A.context(), "convert", A.values().size(), KOKKOS_LAMBDA(std::int64_t k) { to[k] = Scalar(from[k]); });
-  A.context().fence();
-  return A;
-}
-
-template <class Scalar>
-Vector<Scalar> random_vector(const Layout& layout, const Context<>& context, int seed = 0) {
-  const Vector<Scalar> x(layout, context);
-  fill_random(x, seed);
-  return x;
-}
-
-/// Throws unless B multiplies as A does, so that no wrong matrix is timed.
-template <class Scalar, class Other>
-void require_equal(std::string_view who, const Other& B, const CrsMatrix<Scalar>& A) {
-  const auto x = random_vector<Scalar>(A.row_layout(), A.context());
-  const Vector<Scalar> y(A.row_layout(), A.context());
-  const Vector<Scalar> expected(A.row_layout(), A.context());
-  B.apply(x, y);
-  A.apply(x, expected);
-  axpy(-1, expected, y);
-  const double error = norm(y) / norm(expected);
-  if (std::isnan(error) || error > 100 * epsilon<Scalar>) fail("{} is wrong: its relative error is {:.1e}", who, error);
-}
-
-/// The sizes of a matrix's parts, and of one vector, on all ranks together.
-struct Bytes {
-  double vector;
-  double values;
-  double pattern;
-  double matrix = values + pattern;
-
-  template <class Scalar>
-  explicit Bytes(const CrsMatrix<Scalar>& A)
-      : vector(static_cast<double>(A.rows()) * sizeof(Scalar)),
-        values(static_cast<double>(A.entries()) * sizeof(Scalar)),
-        pattern(static_cast<double>(A.entries() + A.rows()) * sizeof(int)) {}
-};
-
-/// Times operations on all ranks at once, and prints a line for each.
-struct Table {
-  Communicator ranks;
-  double bandwidth;
-  std::string_view scalar{};
-  GlobalIndex rows = 0;
-
-  [[nodiscard]] Table with_rows(GlobalIndex count) const { return {ranks, bandwidth, scalar, count}; }
-
-  /// `work` does the operation `repeats` times, and each must move `bytes`.
-  void add(std::string_view operation, double bytes, const std::function<void()>& work, int repeats = 1) const {
-    const double time = seconds(work) / repeats;
-    if (ranks.rank() != 0) return;
-    fmt::print("{:28}{:8}{:10}{:13.1f}{:11.3f}{:10.2f}\n", operation, scalar, rows, 1e6 * time, 1e-6 * bytes,
-               time * bandwidth / bytes);
-  }
-
-  /// The fastest of a few short batches. All ranks see the same times, and so make the same number of calls.
-  [[nodiscard]] double seconds(const std::function<void()>& work) const {
-    const auto time_batch = [&](int calls) {
-      Kokkos::fence();
-      const Kokkos::Timer timer;
-      for (int call = 0; call < calls; ++call) work();
-      Kokkos::fence();
-      return ranks.max(timer.seconds()) / calls;
-    };
-    double best = time_batch(1);
-    const int batches = static_cast<int>(std::min(0.2 / best, 3.0));
-    for (int batch = 0; batch < batches; ++batch)
-      best = std::min(best, time_batch(static_cast<int>(std::clamp(0.002 / best, 1.0, 1000.0))));
-    return best;
-  }
-};
+using namespace operations;
 
 template <class Scalar>
 void time_vectors(const Table& table) {
@@ -286,37 +177,30 @@ void time_multigrid(const Table& table, const CrsMatrix<double>& A) {
   table.add("Amg: apply", cycle, [&] { amg.apply(b, x); });
 }
 
-/// A new directory, which goes with all its files.
-struct Scratch {
-  std::string path = std::filesystem::temp_directory_path() / "spargo-XXXXXX";
-
-  Scratch() {
-    if (mkdtemp(path.data()) == nullptr) fail("{} cannot be made. Set TMPDIR to a writable directory", path);
-  }
-  Scratch(const Scratch&) = delete;
-  Scratch& operator=(const Scratch&) = delete;
-  ~Scratch() {
-    std::error_code ignored;
-    std::filesystem::remove_all(path, ignored);
-  }
-};
-
-void time_files(const Table& table, const CrsMatrix<double>& A) {
-  const Scratch scratch;
-  for (const std::string ending : {".mtx", ".petsc"}) {
-    const std::string path = scratch.path + "/A" + ending;
-    write_matrix(path, A);
-    const auto file = table.ranks.sum(table.ranks.rank() == 0 ? std::filesystem::file_size(path) : 0);
-    const double bytes = Bytes(A).matrix + static_cast<double>(file);
-    CrsMatrix<double> B;
-    table.add("write_matrix " + ending, bytes, [&] { write_matrix(path, A); });
-    table.add("read_matrix " + ending, bytes, [&] { B = read_matrix(path, table.ranks, A.context()); });
-    require_equal("read_matrix", B, A);
-  }
+/// A preconditioner whose factors are as large as the matrix.
+template <class Preconditioner>
+void time_preconditioner(const Table& table, const std::string& name, const CrsMatrix<double>& A) {
+  const Bytes bytes(A);
+  const auto b = random_vector<double>(A.row_layout(), A.context());
+  const Vector<double> x(A.row_layout(), A.context());
+  Preconditioner M(A);
+  table.add(name + ": set-up", 2 * bytes.matrix, [&] { const Preconditioner fresh(A); });
+  table.add(name + ": update", bytes.matrix + bytes.values, [&] { M.update(A); });
+  table.add(name + ": apply", bytes.matrix + 3 * bytes.vector, [&] { M.apply(b, x); });
 }
 
 template <class Scalar>
-void time_all(Table table, std::string_view scalar, int size) {
+void time_solve(const Table& table, const CrsMatrix<Scalar>& A) {
+  const auto b = random_vector<Scalar>(A.row_layout(), A.context());
+  const Vector<Scalar> x(A.row_layout(), A.context());
+  table.add("solve", Bytes(A).solve(), [&] {
+    fill(x, 0);
+    if (const SolveResult result = solve(A, b, x); !result.converged()) fail("{}", result.message());
+  });
+}
+
+template <class Scalar>
+void time_all(Table table, std::string_view scalar, int size, const std::string& program) {
   const CrsMatrix<Scalar> A = make_matrix<Scalar>(size, table.ranks);
   table.scalar = scalar;
   table.rows = A.rows();
@@ -329,8 +213,14 @@ void time_all(Table table, std::string_view scalar, int size) {
   time_storage<BlockMatrix<Scalar, 3>>(table.with_rows(blocks.rows()), "BlockMatrix", blocks);
   if constexpr (std::same_as<Scalar, double>) {
     time_multigrid(table, A);
-    const CrsMatrix<double> saved = make_matrix<double>(std::min(size, 40), table.ranks);  // files are the host's work
-    time_files(table.with_rows(saved.rows()), saved);
+    time_preconditioner<Ilu<double>>(table, "Ilu", A);
+    time_preconditioner<GaussSeidel<double>>(table, "GaussSeidel", A);
+    time_preconditioner<Schwarz<CrsMatrix<double>>>(table, "Schwarz", A);
+  }
+  if constexpr (!ComplexScalar<Scalar>) time_solve(table, A);  // spargo-solve has the complex one compiled
+  if constexpr (!std::same_as<Scalar, float>) {
+    const CrsMatrix<Scalar> saved = make_matrix<Scalar>(std::min(size, 40), table.ranks);  // files are the host's work
+    time_files(table.with_rows(saved.rows()), saved, program);
   }
 }
 
@@ -339,9 +229,11 @@ void time_all(Table table, std::string_view scalar, int size) {
 int main(int argc, char** argv) try {
   std::vector<int> sizes = {10, is_gpu<DefaultDevice> ? 128 : 56};
   bool is_distributed = false;
+  std::string program;
   CLI::App app("Times the public operations on a 19-point operator with varying coefficients.");
   app.add_option("sizes", sizes, "The nodes along each side of the cube")->check(CLI::Range(6, 320));
   app.add_flag("--mpi", is_distributed, "Share the rows among the ranks");
+  app.add_option("--program", program, "The path of spargo-solve, to time it too")->check(CLI::ExistingFile);
   CLI11_PARSE(app, argc, argv);
 
 #ifdef SPARGO_HAS_MPI
@@ -358,9 +250,9 @@ int main(int argc, char** argv) try {
     fmt::print("{:28}{:8}{:>10}{:>13}{:>11}{:>10}\n", "operation", "scalar", "rows", "time_us", "least_mb", "x_floor");
   }
   for (const int size : sizes) {
-    time_all<float>(table, "float", size);
-    time_all<double>(table, "double", size);
-    time_all<Kokkos::complex<double>>(table, "complex", size);
+    time_all<float>(table, "float", size, program);
+    time_all<double>(table, "double", size, program);
+    time_all<Kokkos::complex<double>>(table, "complex", size, program);
   }
   return 0;
 } catch (const std::exception& error) {
