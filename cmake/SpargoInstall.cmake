@@ -5,7 +5,7 @@ set(spargo_package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/spargo)
 
 configure_package_config_file(cmake/spargo-config.cmake.in spargo-config.cmake
   INSTALL_DESTINATION ${spargo_package_dir} NO_SET_AND_CHECK_MACRO NO_CHECK_REQUIRED_COMPONENTS_MACRO)
-write_basic_package_version_file(spargo-config-version.cmake COMPATIBILITY SameMinorVersion ARCH_INDEPENDENT)
+write_basic_package_version_file(spargo-config-version.cmake COMPATIBILITY SameMajorVersion ARCH_INDEPENDENT)
 
 install(DIRECTORY include/spargo TYPE INCLUDE)
 install(FILES LICENSE TYPE DOC)
