@@ -279,3 +279,20 @@ TEST_CASE("Direct repeats bit for bit on independent blocks, and allocates nothi
         }) == 0);
   CHECK(to_host(x) == first);
 }
+
+TEST_CASE("a dense border that outweighs all pivots does not make the factors dense", "[direct]") {
+  const int n = 2000;
+  const double coupling = GENERATE(0.0, -1.0);
+  HostMatrix<> A(n);
+  for (int i = 1; i < n; ++i) {
+    A(i, i) = 2.1;
+    A(i, 0) = A(0, i) = 1;
+    if (i > 1 && coupling != 0) A(i, i - 1) = A(i - 1, i) = coupling;
+  }
+  const std::vector<double> b = A * test::random_vector(n);
+  const spargo::Vector<double> x(n);
+  Direct direct(test::on_device(A), {.rtol = 1e-30});  // out of reach, so that every kind of pivot is tried
+  CHECK(direct.solve(test::on_device(b, n), x).relative_residual < 1e-12);
+  CHECK(direct.analyses() > 1);
+  CHECK(direct.estimate().entries < 0.1 * n * n);
+}

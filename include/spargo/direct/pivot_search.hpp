@@ -37,7 +37,8 @@ class FrontSearch {
   }
 
   /// Appends the pivots to `rows` and `columns`. Returns what is left: first the border, then what has no pivot yet.
-  LabelledBlock<Value> run(std::vector<int>& rows, std::vector<int>& columns) {
+  /// If more than `room` would be left, it settles for smaller pivots: a dense row or column can outweigh them all.
+  LabelledBlock<Value> run(std::vector<int>& rows, std::vector<int>& columns, int room) {
     const auto is_eliminated = [&](int j) {
       const int i = pivot_row(j);
       if (i < 0) return false;
@@ -51,21 +52,25 @@ class FrontSearch {
       for (const int j : std::exchange(open_columns_, {})) {
         if (!is_eliminated(j)) open_columns_.push_back(j);
       }
+      if (open_columns_.size() == before && std::ssize(open_columns_) > room && threshold_ > least_threshold) {
+        threshold_ /= 10;
+        ++before;
+      }
     }
     apply_panel();
     return remainder();
   }
 
  private:
-  static constexpr double threshold = 0.1;  // 0.01 fills a tenth less, but loses two to five digits more
+  static constexpr double least_threshold = 2e-6;
 
   /// Leaves column j in the next place of L and the pivot's row in that of U. Returns -1 if there is no pivot.
   int pivot_row(int j) {
     const double in_column = bring_up_to_date(&F_(0, j), 1, L_, U_.from(j, 0), live_rows_);
     const auto size_of = [&](int i) { return std::max(pivot_size(L_(i, pending_)), least_pivot_); };
     const auto is_stable = [&](int i) {
-      return size_of(i) >= threshold * in_column &&
-             size_of(i) >= threshold * bring_up_to_date(&F_(i, 0), size_, U_, L_.from(i, 0), live_columns_);
+      return size_of(i) >= threshold_ * in_column &&
+             size_of(i) >= threshold_ * bring_up_to_date(&F_(i, 0), size_, U_, L_.from(i, 0), live_columns_);
     };
     if (live_rows_[j] != 0 && is_stable(j)) return j;
     const int best = *std::ranges::max_element(open_rows_, {}, size_of);
@@ -114,6 +119,7 @@ class FrontSearch {
   LabelledBlock<Value> front_;
   Interval border_;
   double least_pivot_;
+  double threshold_ = 0.1;  // 0.01 fills a tenth less, but loses two to five digits more
   int size_ = front_.size();
   std::vector<Value> panels_ = std::vector<Value>(2 * panel_width * size_ + dense_padding);
   DenseBlock<Value> F_ = front_.matrix();
@@ -181,11 +187,14 @@ void plan_stable_pivots(const Matrix& A, FactorPlan& plan) {
   std::vector<LabelledBlock<DoubleOf<Scalar>>> left(plan.tree.fronts.size());
   std::vector<int> rows;
   std::vector<int> columns;
+  std::vector<int> handed_to(left.size());  // the delayed pivots that each front has been given
   for (int f = 0; f < std::ssize(left); ++f) {
     const Front& front = plan.tree.fronts[f];
+    const int room = front.parent < 0 ? 0 : 64 + plan.tree.fronts[front.parent].size - handed_to[front.parent];
     left[f] = FrontSearch(assemble_on_host(plan, maps, values, f, left), {front.pivots, front.size},
                           least_pivot<Scalar>(front))
-                  .run(rows, columns);
+                  .run(rows, columns, std::max(room, 0));
+    if (front.parent >= 0) handed_to[front.parent] += left[f].size() - (front.size - front.pivots);
     // In a root, the largest entry is always a pivot.
     if (front.parent < 0 && left[f].size() > 0) fail("Direct: the factors overflow. Scale the matrix");
   }
