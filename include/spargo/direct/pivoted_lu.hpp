@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <new>
 #include <optional>
 #include <spargo/core/region.hpp>
 #include <spargo/direct/multifrontal.hpp>
@@ -87,7 +88,11 @@ class PivotedLu {
     factors_.reset();
     rule_ = {exchange_ratio, usual_growth()};
     ++analyses_;
-    change_plan();
+    try {
+      change_plan();
+    } catch (const std::bad_alloc&) {
+      fail("Direct: out of host memory while choosing pivots. Use an iterative solver, or Direct on subdomains");
+    }
   }
 
   PivotReport factor_as_planned(const Matrix& A) {
