@@ -31,7 +31,7 @@ typename Anderson<Scalar>::Map richardson_map(const Reaction<Scalar>& problem, d
 
 /// An objective that `function(x, gradient)` computes on the host.
 template <class Function>
-Lbfgs<>::Objective host_objective(Function function) {
+auto host_objective(Function function) {
   return [function](const RealVector& x, const RealVector& g) {
     std::vector<double> gradient(x.size());
     const double value = function(test::whole(x), gradient);
@@ -75,6 +75,12 @@ TEST_CASE("Anderson survives dependent steps and NaNs", "[ranks]") {
   CHECK(test::distance(x, 1) < 1e-7);
   CHECK(Anderson(richardson_map(problem, 1)).solve(problem.constant(-1)).reason == NonlinearReason::not_finite);
   CHECK_THROWS(Anderson(richardson_map(problem, 1), {.damping = 0}));
+}
+
+TEST_CASE("Anderson does not take a step that is lost in rounding for a fixed point", "[ranks]") {
+  const Reaction<> problem(Law::linear, 1, 0, GENERATE(0.1, 0.7));
+  const auto shift = [&](const RealVector& x, const RealVector& g) { combine(1, x, 1, problem.b, g); };
+  CHECK(Anderson(shift).solve(problem.constant(0)).reason == NonlinearReason::diverged);
 }
 
 TEST_CASE("L-BFGS minimises Rosenbrock's function, whatever its scale and offset", "[ranks]") {

@@ -5,6 +5,7 @@
 #include <limits>
 #include <memory>
 #include <spargo/nonlinear/time_stepper.hpp>
+#include <vector>
 
 #include "reaction.hpp"
 
@@ -134,6 +135,12 @@ TEST_CASE("Newton accepts a guess that is exact, or right to rounding error, at 
   fill(linear.b, GENERATE(1e-200, 1e200));
   const auto scaled = Newton(linear, JacobiGmres()).solve(linear.constant(0));
   CHECK((scaled.converged() && scaled.iterations == iterations));
+}
+
+TEST_CASE("The rounding error of a huge unknown does not excuse an equation without a root", "[ranks]") {
+  Reaction<> problem(Law::square, 2, 0, 0);
+  problem.b = test::on_device(std::vector{0x1p120, -1.0}, test::spread(2));
+  CHECK(!Newton(problem, JacobiGmres()).solve(test::on_device(std::vector{0x1p60, 0.3}, test::spread(2))).converged());
 }
 
 TEST_CASE("Newton solves complex equations in single precision", "[ranks]") {

@@ -125,6 +125,15 @@ TEST_CASE("The time stepper carries on through a steady state", "[ranks]") {
   CHECK(cubic_residual(x, 3.0) < 1e-12);
 }
 
+TEST_CASE("An error between time steps on one rank reaches all", "[ranks]") {
+  Reaction<> problem(Law::cube, 10, 1, 3);
+  const auto save = [](const spargo::TimeResult& /*result*/) {
+    if (test::world().rank() == 0) spargo::fail("the disk is full");
+  };
+  CHECK_THROWS_WITH(TimeStepper(problem, JacobiGmres(), {.step = 1, .monitor = save}).advance(problem.constant(1), 3),
+                    ContainsSubstring("the disk is full"));
+}
+
 TEST_CASE("The time stepper names a diagonal entry that is not stored", "[ranks]") {
   test::HostMatrix<> host(2);
   host(0, 0) = host(0, 1) = host(1, 0) = 1;

@@ -61,6 +61,7 @@ class Anderson {
   NonlinearResult iterate(const vector_type& x) {
     detail::NonlinearProgress<vector_type> progress("Anderson", options_);
     progress.start(evaluate(x, f_, progress.result));
+    const double guess_size = norm(x);
     while (!progress.is_over(x)) {
       scale(options_.damping, f_, step_);
       add_combination(-1, history_.vs(), mixing_weights(), step_);
@@ -76,7 +77,10 @@ class Anderson {
       std::swap(f_, trial_f_);
       progress.record(step);
     }
-    return progress.result;
+    // Far enough out, rounding makes G(x) equal to x whether or not there is a fixed point.
+    const double added_noise = epsilon<Scalar> * (norm(x) - guess_size);
+    const bool has_run_away = 100 * added_noise > progress.result.initial_norm;
+    return has_run_away ? progress.end(NonlinearReason::diverged) : progress.result;
   }
 
   double evaluate(const vector_type& x, const vector_type& f, NonlinearResult& result) {
@@ -129,5 +133,9 @@ class Anderson {
   detail::History<vector_type> history_;
   vector_type f_, step_, trial_, trial_f_;
 };
+
+/// A lambda is taken to work on `Vector<double>`.
+template <class Map>
+Anderson(Map, AndersonOptions = {}) -> Anderson<>;
 
 }  // namespace spargo

@@ -161,4 +161,10 @@ class Lbfgs {
   vector_type gradient_, step_, trial_, trial_gradient_;
 };
 
+/// A lambda is taken to work on `Vector<double>`.
+template <class Objective>
+Lbfgs(Objective, LbfgsOptions = {}) -> Lbfgs<>;
+template <class Objective, class Preconditioner>
+Lbfgs(Objective, Preconditioner, LbfgsOptions = {}) -> Lbfgs<>;
+
 }  // namespace spargo

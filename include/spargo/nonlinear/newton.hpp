@@ -57,6 +57,19 @@ SPARGO_LAUNCHER void jitter(const Vector<Scalar, Device>& x, const Vector<Scalar
       KOKKOS_LAMBDA(int i) { ys[i] = xs[i] * (hash64(first + i) % 2 == 0 ? 1 + change : 1 - change); });
 }
 
+/// g = g - f, but no entry much larger than that of f: the noise in one row cannot excuse the residual of another.
+template <class Scalar, class Device>
+SPARGO_LAUNCHER void limited_change(const Vector<Scalar, Device>& f, const Vector<Scalar, Device>& g) {
+  const Scalar* fs = f.data();
+  Scalar* gs = g.data();
+  for_each(
+      g.context(), "spargo::newton::noise", g.local_size(), KOKKOS_LAMBDA(int i) {
+        const Scalar change = gs[i] - fs[i];
+        const Scalar limit = Scalar(10) * fs[i];
+        gs[i] = is_finite(change) && magnitude(change) > magnitude(limit) ? limit : change;
+      });
+}
+
 }  // namespace detail
 
 /// The inexact Newton method, made global by a line search or by pseudo-transient continuation.
@@ -200,7 +213,7 @@ class Newton {
     detail::make_like(x, nearby_, nearby_f_);
     detail::jitter(x, nearby_);
     evaluate(nearby_, nearby_f_, result);
-    axpy(-1, f_, nearby_f_);
+    detail::limited_change(f_, nearby_f_);
     const double noise = norm(nearby_f_);
     return std::isfinite(noise) && result.residual_norm <= noise;
   }

@@ -17,6 +17,7 @@ enum class NonlinearReason : std::uint8_t {
   iteration_limit,
   not_finite,
   no_descent,
+  diverged,
   linear_solve_failed
 };
 
@@ -27,6 +28,7 @@ constexpr std::string_view to_string(NonlinearReason reason) {
     case NonlinearReason::iteration_limit: return "iteration limit";
     case NonlinearReason::not_finite: return "NaN or infinity";
     case NonlinearReason::no_descent: return "no descent";
+    case NonlinearReason::diverged: return "diverged";
     case NonlinearReason::linear_solve_failed: return "linear solve failed";
   }
   return {};
@@ -38,6 +40,7 @@ constexpr std::string_view advice(NonlinearReason reason) {
     case NonlinearReason::iteration_limit: return "Allow more iterations or start from a better guess.";
     case NonlinearReason::not_finite: return "Start where the function is defined.";
     case NonlinearReason::no_descent: return "Check the derivatives and the tolerance, or start from a better guess.";
+    case NonlinearReason::diverged: return "Check that there is a solution, or start from a better guess.";
     default: return "";
   }
 }

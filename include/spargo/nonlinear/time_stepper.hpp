@@ -111,24 +111,7 @@ class TimeStepper {
     if (!(end >= time_ && std::isfinite(end))) fail("TimeStepper: cannot advance from time {} to {}", time_, end);
     if (last_step_ > 0) require_layout(x.layout(), previous_.layout(), "x");
     detail::make_like(x, previous_, next_, newton_.problem().base, newton_.problem().change);
-    TimeResult result{.time = time_};
-    while (time_ < end) {
-      // Equal steps to the end leave no sliver, from which BDF2 could only grow back slowly.
-      const double steps_left = std::ceil((end - time_) / longest_step_ * (1 - 1e-10));
-      const double step = (end - time_) / steps_left;
-      const double next_time = steps_left > 1 ? time_ + step : end;
-      if (next_time == time_) fail("TimeStepper: a step of {} is lost in rounding at time {}", step, time_);
-
-      result.last = try_step(x, step, next_time, result.converged());
-      result.cost += result.last.cost;
-      if (result.converged()) {
-        accept(x, step, next_time, result);
-      } else {
-        if (step / 2 < options_.shortest_fraction * options_.step) break;
-        longest_step_ = step / 2;
-        ++result.cuts;
-      }
-    }
+    TimeResult result = x.communicator().collectively([&] { return march(x, end); });
     x.context().fence();
     return result;
   }
@@ -151,6 +134,28 @@ class TimeStepper {
   static constexpr double regrowth = 1.25;        ///< of a step that was cut
   static constexpr double largest_ratio = 2;      ///< of two steps in a row; BDF2 is stable below 1 + sqrt(2)
   static constexpr double most_rate_drift = 1.3;  ///< under one preconditioner
+
+  TimeResult march(const vector_type& x, double end) {
+    TimeResult result{.time = time_};
+    while (time_ < end) {
+      // Equal steps to the end leave no sliver, from which BDF2 could only grow back slowly.
+      const double steps_left = std::ceil((end - time_) / longest_step_ * (1 - 1e-10));
+      const double step = (end - time_) / steps_left;
+      const double next_time = steps_left > 1 ? time_ + step : end;
+      if (next_time == time_) fail("TimeStepper: a step of {} is lost in rounding at time {}", step, time_);
+
+      result.last = try_step(x, step, next_time, result.converged());
+      result.cost += result.last.cost;
+      if (result.converged()) {
+        accept(x, step, next_time, result);
+      } else {
+        if (step / 2 < options_.shortest_fraction * options_.step) break;
+        longest_step_ = step / 2;
+        ++result.cuts;
+      }
+    }
+    return result;
+  }
 
   /// Solves for the next state, from a linear extrapolation if that is trusted and from x otherwise.
   NonlinearResult try_step(const vector_type& x, double step, double next_time, bool extrapolates) {
