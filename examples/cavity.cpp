@@ -20,7 +20,7 @@ struct Settings {
   int size = 96;
   cavity::Physics physics{};
   std::optional<double> pseudo_time_step{};
-  std::string output{};
+  std::string vtk{};
 };
 
 /// Returns the least u on the vertical centre line.
@@ -47,7 +47,7 @@ double solve(const Settings& settings, example::Run& run) {
   run.report("unknowns", x.size());
   run.report(result.cost);
   run.report("least_u", least_u);
-  if (!settings.output.empty()) cavity::write(settings.output, grid, settings.physics, x);
+  if (!settings.vtk.empty()) cavity::write(settings.vtk, grid, settings.physics, x);
   return least_u;
 }
 
@@ -75,7 +75,7 @@ int main(int argc, char** argv) {
   app.add_option("--prandtl", settings.physics.prandtl, "The Prandtl number")->check(CLI::PositiveNumber);
   app.add_option("--lid", settings.physics.lid, "The speed of the lid");
   app.add_option("--pseudo-time-step", settings.pseudo_time_step, "Follow the flow in time, from this first step");
-  app.add_option("--output", settings.output, "The VTK file of the solution");
+  app.add_option("--vtk", settings.vtk, "The VTK file of the solution");
   return example::main(argc, argv, app, [&](example::Run& run) {
     if (run.is_self_test()) return test(run);
     if (settings.size % 2 != 0) spargo::fail("--size must be even, so that the centre line is a grid line");

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <map>
 #include <spargo/autodiff/element_assembler.hpp>
+#include <spargo/autodiff/stencil.hpp>
 #include <spargo/direct/direct.hpp>
 #include <spargo/krylov/gmres.hpp>
 #include <spargo/nonlinear/time_stepper.hpp>
@@ -14,7 +15,6 @@
 
 #include "flow/vortex.hpp"
 #include "support/example.hpp"
-#include "support/stencil.hpp"
 
 namespace {
 
@@ -27,7 +27,7 @@ struct Settings {
   int tile = 16;
   int overlap = 1;
   spargo::ReuseOptions reuse{.refresh = spargo::Refresh::automatic};
-  std::string output{};
+  std::string vtk{};
 };
 
 /// The face that follows each cell along an axis.
@@ -35,8 +35,8 @@ template <int Axis>
 spargo::Elements<flow::Face<Axis>> faces(const flow::Grid& grid) {
   const auto cell = [](int distance) { return spargo::GridPoint{distance * (1 - Axis), distance * Axis, 0}; };
   return {{flow::side / grid.points(Axis)},
-          example::stencil(grid, {cell(-1), cell(0), cell(1), cell(2)}),
-          example::stencil(grid, {cell(0), cell(1)}),
+          spargo::stencil_unknowns(grid, {cell(-1), cell(0), cell(1), cell(2)}),
+          spargo::stencil_unknowns(grid, {cell(0), cell(1)}),
           grid.context()};
 }
 
@@ -80,7 +80,7 @@ double simulate(const Settings& settings, example::Run& run) {
   run.report("cuts", result.cuts);
   run.report(result.cost);
   run.report("error", error);
-  if (!settings.output.empty()) flow::write(settings.output, grid, q);
+  if (!settings.vtk.empty()) flow::write(settings.vtk, grid, q);
   return error;
 }
 
@@ -110,7 +110,7 @@ int main(int argc, char** argv) {
   app.add_option("--cells-per-step", settings.cells_per_step, "How far the stream moves in one time step");
   app.add_option("--tile", settings.tile, "The most cells along each side of a subdomain")->check(CLI::Range(1, 20000));
   app.add_option("--overlap", settings.overlap, "The layers of the stencil that a subdomain takes in");
-  app.add_option("--output", settings.output, "The VTK file of the final state");
+  app.add_option("--vtk", settings.vtk, "The VTK file of the final state");
   return example::main(argc, argv, app, [&](example::Run& run) {
     if (run.is_self_test()) return test(run);
     simulate(settings, run);

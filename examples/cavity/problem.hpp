@@ -3,12 +3,12 @@
 #include <Kokkos_Core.hpp>
 #include <array>
 #include <spargo/autodiff/element_assembler.hpp>
+#include <spargo/autodiff/stencil.hpp>
 #include <spargo/dense/ghosted_vector.hpp>
 #include <spargo/io/vtk.hpp>
 #include <string>
 #include <vector>
 
-#include "../support/stencil.hpp"
 #include "equations.hpp"
 
 namespace cavity {
@@ -25,8 +25,8 @@ struct Problem : spargo::ElementAssembler<> {
 
 SPARGO_LAUNCHER inline Problem make_problem(const Grid& grid, const Physics& physics) {
   const Equations equations{physics, grid.points(0) - 1, grid.owned()};
-  const auto inputs = example::stencil(grid, {{0, 0, 0}, {-1, 0, 0}, {1, 0, 0}, {0, -1, 0}, {0, 1, 0}});
-  const auto outputs = example::stencil(grid, {{0, 0, 0}});
+  const auto inputs = spargo::stencil_unknowns(grid, {{0, 0, 0}, {-1, 0, 0}, {1, 0, 0}, {0, -1, 0}, {0, 1, 0}});
+  const auto outputs = spargo::stencil_unknowns(grid, {{0, 0, 0}});
   Problem problem{{grid.layout(), {spargo::Elements(equations, inputs, outputs, grid.context())}},
                   Vector(grid.layout(), grid.context())};
 

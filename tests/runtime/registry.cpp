@@ -39,6 +39,7 @@ struct ProbeOptions {
   std::vector<int> sizes{};
   ProbeLimits limits{};
   std::vector<spargo::FactoryFor<Registered>> stages{};
+  spargo::FactoryFor<Registered> pc{};
 
   template <class List>
   void fields(List& list) {
@@ -48,6 +49,7 @@ struct ProbeOptions {
     list("sizes", sizes, "A list");
     list("limits", limits, "");
     list("stage", stages, "Inner methods");
+    list("pc", pc, "A method for the same matrix");
   }
 };
 
@@ -111,10 +113,33 @@ TEST_CASE("a user's method gets every kind of field, and the hints if it has the
   CHECK(seen.block_size == 1);
   compose("--pc probe --pc.on no --pc.block-size 2 --pc.limits.most auto");
   CHECK((seen.block_size == 2 && !seen.is_on && !seen.limits.most));
+  compose("--pc probe --pc.block-size 2 --pc.pc probe");
+  static_cast<void>(ProbeOptions(seen).pc.make(A));
+  CHECK((seen.block_size == 2 && !seen.pc));
 
   CHECK_THAT(registry.help(), ContainsSubstring("--mode: one of plain, fancy [plain]") &&
                                   ContainsSubstring("--limits.most") && ContainsSubstring("--stageN") &&
                                   ContainsSubstring("--max-iterations") && !ContainsSubstring("--restart"));
+}
+
+TEST_CASE("a method that is chosen again in other letters keeps its options", "[options]") {
+  OptionList options("--pc probe --pc.on");
+  options.override_with(OptionList("--pc Probe"));
+  CHECK(options.find("pc.on") != nullptr);
+}
+
+TEST_CASE("a check interval beyond the iteration limit ends at that limit", "[options]") {
+  const auto A = test::on_device(test::laplacian_1d(6));
+  int calls = 0;
+  const auto counted = [&](const auto& r, const auto& z) {
+    ++calls;
+    copy(r, z);
+  };
+  const spargo::Cg cg(A, counted, {.max_iterations = 20, .check_interval = 1000});
+  CHECK(
+      cg.solve(test::on_device(test::random_vector<double>(6), A.row_layout()), spargo::Vector<double>(A.row_layout()))
+          .converged());
+  CHECK(calls <= 20);
 }
 
 TEST_CASE("a wrong or unused option is an error that suggests the nearest name", "[options]") {

@@ -159,7 +159,7 @@ class Recurrence {
   [[nodiscard]] Lookahead lookahead() const {
     const KrylovOptions& options = progress_.options();
     if (options.monitor) return {1, true};
-    if (options.check_interval) return {*options.check_interval, true};
+    if (options.check_interval) return {std::min(*options.check_interval, options.max_iterations), true};
     return {can_run_ahead() ? Lookahead::longest_for(rows_.size()) : 1, false};
   }
 

@@ -90,6 +90,10 @@ struct SolveText : Solver<Matrix>::Options {
     Solver<Matrix>::Options::fields(list);
     list("pc", pc, "The one preconditioner to use, with CG or BiCGStab and then flexible GMRES");
   }
+  void check() const {
+    Solver<Matrix>::Options::check();
+    if (pc && this->memory_limit) fail("memory-limit does not reach a pc that is named. Give it to the direct solver");
+  }
 };
 
 template <class Scalar, class Device>

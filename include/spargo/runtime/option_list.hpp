@@ -61,7 +61,7 @@ class OptionList {
   void override_with(const OptionList& later) {
     for (const Option& option : later) {
       const Option* former = find(option.name);
-      if (former == nullptr || former->value == option.value) continue;
+      if (former == nullptr || detail::lower_case(former->value) == detail::lower_case(option.value)) continue;
       std::erase_if(options_, [&](const Option& inner) { return inner.name.starts_with(option.name + '.'); });
     }
     for (const Option& option : later) set(option);

@@ -95,6 +95,14 @@ class OptionReader {
     return *first;
   }
 
+  /// A `pc` has the matrix of its owner, and so the block size that the owner was given.
+  static Hints hints_for_pc(Hints hints, const Option* block_size) {
+    hints.monitor = {};
+    const int size = block_size != nullptr ? Spelling<int>::parse(block_size->value).value_or(1) : hints.block_size;
+    if (std::exchange(hints.block_size, size) != size) hints.coordinates = {};
+    return hints;
+  }
+
   // NOLINTNEXTLINE(misc-no-recursion)
   Draft<Matrix> read_method(const Method& method, const std::string& prefix, const Hints& hints, int depth) {
     if (depth > deepest_nesting) fail("the options nest more than {} methods in one another", deepest_nesting);
@@ -107,8 +115,7 @@ class OptionReader {
            option->value.empty() ? "" : ", not " + shown(option->value));
     }
 
-    Hints same_matrix = hints;
-    same_matrix.monitor = {};
+    const Hints same_matrix = hints_for_pc(hints, options_.find(prefix + "block-size"));
     for (const auto& part : draft.list.parts) {
       for (int number = 0; number < (part.is_numbered ? most_numbered_parts : 1); ++number) {
         const std::string name = prefix + part.name + (part.is_numbered ? fmt::to_string(number) : "");
