@@ -11,16 +11,20 @@ namespace detail::minres {
 
 /// Lanczos vectors are orthonormal in conj(v)' M v / unit, so that they have the size of r whatever that of M is.
 /// They are stored without being divided by their lengths.
+///
+/// The entry above the diagonal of the Lanczos matrix is measured, not taken from symmetry. A preconditioner that is
+/// rounded to low precision has too little of that where coefficients jump, and the textbook form then stalls.
 struct Scalars : Tally {
   Definiteness last{};
   double unit = 0;
   double alpha = 0;
+  double beta = 0;  ///< above alpha
   double length = 1;
   double last_length = 1;
   double cosine = -1;  ///< of the latest rotation
   double sine = 0;
   double above[2] = {};       ///< the triangular factor's column, over its diagonal
-  double next_above[2] = {};  ///< the next column, as far as it is rotated
+  double next_above[2] = {};  ///< what the rotation before the latest makes of a beta of 1
   double diagonal = 0;
   double step = 0;
   double remainder = 1;  ///< the residual in the norm of M
@@ -42,17 +46,20 @@ struct Unit {
   }
 };
 
-/// The diagonal of the Lanczos matrix, from conj(z)' A z.
+/// The column of the Lanczos matrix, by modified Gram-Schmidt of A z against the vector before v, and then v.
 template <class Scalar>
-struct Alpha {
-  using Sum = double;
-  static constexpr double streams = 2;
-  const Scalar* z;
+struct Column {
+  using Sum = Sums<double, 3>;
+  static constexpr double streams = 4;
+  const Scalar *z, *last_z, *last_v;
 
   KOKKOS_FORCEINLINE_FUNCTION Sum operator()(const Scalars& /*unused*/, int i, Scalar Az) const {
-    return Kokkos::real(inner(z[i], Az));
+    return {{Kokkos::real(inner(last_z[i], Az)), Kokkos::real(inner(z[i], Az)), Kokkos::real(inner(z[i], last_v[i]))}};
   }
-  KOKKOS_FUNCTION static void conclude(Scalars& c, double dot) { c.alpha = dot / c.unit; }
+  KOKKOS_FUNCTION static void conclude(Scalars& c, const Sum& dots) {
+    c.beta = dots[0] / c.unit;
+    c.alpha = dots[1] / c.unit - c.beta / c.last_length * (dots[2] / c.unit);
+  }
 };
 
 /// The next Lanczos vector, in the place of the one before v.
@@ -65,7 +72,7 @@ struct Lanczos {
 
   KOKKOS_FORCEINLINE_FUNCTION Sum operator()(const Scalars& c, int i) const {
     using Real = RealOf<Scalar>;
-    other[i] = Az[i] - Real(c.alpha / c.length) * v[i] - Real(c.length / c.last_length) * other[i];
+    other[i] = Az[i] - Real(c.alpha / c.length) * v[i] - Real(c.beta / c.last_length) * other[i];
     return {};
   }
 };
@@ -77,11 +84,12 @@ struct Rotate : Unit<Scalar> {
     if (dot != 0 && !c.last.accept(dot, 1, c)) return;
     c.last_length = c.length;
     c.length = Kokkos::sqrt(dot / c.unit);
-    const double pivot = c.sine * c.next_above[0] - c.cosine * c.alpha;
-    c.above[0] = c.cosine * c.next_above[0] + c.sine * c.alpha;
-    c.above[1] = c.next_above[1];
-    c.next_above[0] = -c.cosine * c.length;
-    c.next_above[1] = c.sine * c.length;
+    const double rotated = c.next_above[0] * c.beta;
+    const double pivot = c.sine * rotated - c.cosine * c.alpha;
+    c.above[0] = c.cosine * rotated + c.sine * c.alpha;
+    c.above[1] = c.next_above[1] * c.beta;
+    c.next_above[0] = -c.cosine;
+    c.next_above[1] = c.sine;
     c.diagonal = Kokkos::hypot(pivot, c.length);
     if (!(c.diagonal > 0)) return c.stop(Reason::breakdown);
     c.cosine = pivot / c.diagonal;
@@ -91,13 +99,13 @@ struct Rotate : Unit<Scalar> {
   }
 };
 
-/// The next direction, in the place of the one before d; x and r; and z = M v for the next v, normalised.
+/// x and r; and in the places of the ones before, the next direction and the next z = M v, normalised.
 template <class Scalar>
 struct Update {
   using Sum = double;
   static constexpr double streams = 11;
-  const Scalar *v, *Mv, *d;
-  Scalar *other_d, *z, *x, *r;
+  const Scalar *v, *Mv, *d, *z;
+  Scalar *other_d, *other_z, *x, *r;
   RowWeights<Scalar> weights;
 
   KOKKOS_FORCEINLINE_FUNCTION Sum operator()(const Scalars& c, int i) const {
@@ -107,7 +115,7 @@ struct Update {
     const Scalar next_z = Real(1 / c.length) * Mv[i];
     x[i] += Real(c.step) * next_d;
     other_d[i] = next_d;
-    z[i] = next_z;
+    other_z[i] = next_z;
     return weights.square(i, r[i] = next_r);
   }
   KOKKOS_FUNCTION static void conclude(Scalars& c, double squares) {
@@ -134,21 +142,23 @@ class Minres : public detail::KrylovSolver<Minres<Op, Preconditioner>, Op, Preco
  private:
   Reason iterate(const V& r, const V& x, detail::Progress<Scalar>& progress) const {
     using namespace detail::minres;
-    auto [v, other_v, z, y, d, other_d] = this->template work<6>();
-    for (const V& unset : {other_v, d, other_d}) fill(unset, 0);
+    auto [v, other_v, z, other_z, y, d, other_d] = this->template work<7>();
+    for (const V& unset : {other_v, other_z, d, other_d}) fill(unset, 0);
     copy(r, v);
     this->precondition(v, z);
     detail::Recurrence passes(r, progress, Scalars{progress});
     passes.run("spargo::minres::unit", Unit<Scalar>{v.data(), z.data()});
     do {
-      passes.multiply("spargo::minres::alpha", this->matrix(), z, y, Alpha<Scalar>{z.data()});
+      passes.multiply("spargo::minres::column", this->matrix(), z, y,
+                      Column<Scalar>{z.data(), other_z.data(), other_v.data()});
       passes.run("spargo::minres::lanczos", Lanczos<Scalar>{y.data(), v.data(), other_v.data()});
       std::swap(v, other_v);
       this->precondition(v, y);
       passes.run("spargo::minres::rotate", Rotate<Scalar>{{v.data(), y.data()}});
-      passes.run("spargo::minres::update", Update<Scalar>{v.data(), y.data(), d.data(), other_d.data(), z.data(),
-                                                          x.data(), r.data(), progress.weights});
+      passes.run("spargo::minres::update", Update<Scalar>{v.data(), y.data(), d.data(), z.data(), other_d.data(),
+                                                          other_z.data(), x.data(), r.data(), progress.weights});
       std::swap(d, other_d);
+      std::swap(z, other_z);
     } while (passes.goes_on());
     return progress.reason;
   }
