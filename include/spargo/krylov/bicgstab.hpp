@@ -7,12 +7,6 @@
 namespace spargo {
 namespace detail::bicgstab {
 
-/// Whether a step length is neither 0 nor the result of a division by 0.
-template <class Value>
-KOKKOS_FUNCTION bool is_usable(Value step) {
-  return is_finite(step) && step != Value(0);
-}
-
 /// The iterations without gain that are allowed on so many rows.
 inline GlobalIndex patience_for(GlobalIndex rows) { return 100 + rows / 2; }
 

@@ -103,11 +103,12 @@ class Cg : public detail::KrylovSolver<Cg<Op, Preconditioner>, Op, Preconditione
   Reason iterate(const V& r, const V& x, detail::Progress<Scalar>& progress) const {
     // A preconditioner may lend a vector of its own, in its own precision, which saves a copy.
     if constexpr (requires { this->preconditioner().rounded_direction(r); }) {
-      if (!this->has_null_space() && this->preconditioner().has_rounded_direction())
+      if (this->takes_direction_as_it_is() && this->preconditioner().has_rounded_direction())
         return iterate(r, x, progress, [&] { return this->preconditioner().rounded_direction(r); });
     }
     if constexpr (requires { this->preconditioner().direction(r); }) {
-      if (!this->has_null_space()) return iterate(r, x, progress, [&] { return this->preconditioner().direction(r); });
+      if (this->takes_direction_as_it_is())
+        return iterate(r, x, progress, [&] { return this->preconditioner().direction(r); });
     }
     return iterate(r, x, progress, [&] {
       this->precondition(r, this->work(2));

@@ -10,6 +10,7 @@ namespace spargo {
 namespace detail {
 
 /// Restarted GMRES, preconditioned from the right. The flexible form also keeps the preconditioned basis.
+/// It is the careful form of the plain one, whose x is wrong if the preconditioner is not linear enough.
 /// A `Method` may have its own `build_basis`.
 template <class Method, class Op, class Preconditioner, bool IsFlexible>
 class GmresSolver : public KrylovSolver<Method, Op, Preconditioner> {
@@ -51,8 +52,8 @@ class GmresSolver : public KrylovSolver<Method, Op, Preconditioner> {
   }
 
   [[nodiscard]] V scratch() const { return this->work(0); }
-  [[nodiscard]] V basis(int k) const { return this->work(IsFlexible ? 1 + 2 * k : 2 + k); }
-  [[nodiscard]] V preconditioned(int k) const { return this->work(IsFlexible ? 2 + 2 * k : 1); }
+  [[nodiscard]] V basis(int k) const { return this->work(is_flexible() ? 1 + 2 * k : 2 + k); }
+  [[nodiscard]] V preconditioned(int k) const { return this->work(is_flexible() ? 2 + 2 * k : 1); }
 
   /// y = own y + the combination of the first preconditioned vectors.
   void combine_preconditioned(double own, const V& y, std::vector<Value> factors) const {
@@ -62,6 +63,9 @@ class GmresSolver : public KrylovSolver<Method, Op, Preconditioner> {
   }
 
  private:
+  static constexpr bool has_careful_form = !IsFlexible;
+  [[nodiscard]] bool is_flexible() const { return IsFlexible || this->is_careful(); }
+
   Reason iterate(const V& b, const V& x, Progress<Scalar>& progress) const {
     const V r = basis(0);
     weigh(progress.weights, false, b, r);
@@ -75,7 +79,8 @@ class GmresSolver : public KrylovSolver<Method, Op, Preconditioner> {
       if (progress.weights.is_scaled) weigh(progress.weights, false, r, r);
       const double before = std::exchange(beta, spargo::norm(r));
       if (beta <= progress.target) return Reason::converged;
-      if (!(beta < 0.9999 * before)) return Reason::stagnated;
+      // If only the estimate fell, the caller sees that too, and may try the careful form.
+      if (!(beta < 0.9999 * before)) return arnoldi.residual() < before / 2 ? Reason::converged : Reason::stagnated;
       scale(1 / beta, r, r);
     }
   }
@@ -83,7 +88,7 @@ class GmresSolver : public KrylovSolver<Method, Op, Preconditioner> {
   void add_solution(const Basis& arnoldi, const V& x, RowWeights<Scalar> weights) const {
     const std::vector<Value> y = arnoldi.solution();
     if (y.empty()) return;
-    if (IsFlexible) return combine_preconditioned(1, x, y);
+    if (is_flexible()) return combine_preconditioned(1, x, y);
     const Columns<Scalar> columns(arnoldi.basis().begin(), arnoldi.basis().begin() + std::ssize(y));
     combine_into(scratch(), 0, columns, arnoldi.from_provisional(y));
     apply_preconditioner(scratch(), preconditioned(0), weights);
@@ -99,6 +104,7 @@ class GmresSolver : public KrylovSolver<Method, Op, Preconditioner> {
 }  // namespace detail
 
 /// Restarted GMRES, for any nonsingular matrix and a fixed preconditioner. Basis vectors are made as they are needed.
+/// If the preconditioner proves to vary or round too much, the solve goes on as one of `Fgmres`.
 template <Operator Op, PreconditionerFor<typename Op::vector_type> Preconditioner = Identity>
 class Gmres : public detail::GmresSolver<Gmres<Op, Preconditioner>, Op, Preconditioner, false> {
  public:

@@ -32,6 +32,20 @@ void require_finite(const Vector& x, std::string_view what) {
   if (const auto row = first_non_finite(x)) fail("row {} of {} is a NaN or an infinity", *row, what);
 }
 
+/// Throws unless b and x are two vectors with the rows of A.
+template <Operator Op>
+void require_system(const Op& A, const typename Op::vector_type& b, const typename Op::vector_type& x) {
+  require_layout(b.layout(), A.row_layout(), "b");
+  require_layout(x.layout(), A.row_layout(), "x");
+  if (b.data() == x.data() && b.data() != nullptr) fail("b and x must be different vectors");
+}
+
+/// The user's vector, with its kernels on the instance of A.
+template <Operator Op>
+typename Op::vector_type beside(const Op& A, const typename Op::vector_type& x) {
+  return {x.layout(), x.values(), A.context()};
+}
+
 /// What all Krylov methods share: the checks of the input, the stopping rule and the work vectors.
 ///
 /// A `Method` adds `label` and `iterate(r, e, progress)`, which solves A e = r from e = 0, for an r of norm 1 that it
@@ -68,9 +82,8 @@ class KrylovSolver {
   /// The same, for a caller that has summarised the matrix already.
   SolveResult solve(const vector_type& b, const vector_type& x, const std::optional<summary_type>& summary) const {
     const Region region("spargo::krylov::solve");
-    require_layout(b.layout(), matrix().row_layout(), "b");
-    require_layout(x.layout(), matrix().row_layout(), "x");
-    if (b.data() == x.data() && b.data() != nullptr) fail("b and x must be different vectors");
+    options_.check();
+    require_system(matrix(), b, x);
     if (summary) spargo::require_finite(summary->traits);
     const auto start = std::chrono::steady_clock::now();
     SolveResult result = run(here(b), here(x), summary ? &*summary : nullptr);
@@ -83,13 +96,14 @@ class KrylovSolver {
   /// As a preconditioner: iterates from z = 0 until the method believes that it is done, without checking.
   void apply(const vector_type& r, const vector_type& z) const {
     const Region region("spargo::krylov::apply");
+    options_.check();
     int iterations = 0;
     Progress<scalar_type> progress{options_, iterations, options_.tolerance<scalar_type>()};
     const double size = spargo::norm(here(r));
     fill(here(z), 0);
     if (!(size > 0) || options_.max_iterations == 0) return;
     scale(1 / size, r, vector(shared_->own, 0));
-    static_cast<const Method&>(*this).iterate(vector(shared_->own, 0), here(z), progress);
+    run_method(vector(shared_->own, 0), here(z), progress, {});
     scale(size, z, here(z));
   }
 
@@ -122,24 +136,41 @@ class KrylovSolver {
             {spargo::describe(shared_->M)}};
   }
 
+  /// They may be changed between solves.
   KrylovOptions& options() { return options_; }
   [[nodiscard]] const KrylovOptions& options() const { return options_; }
+  /// The solver's own copy.
   [[nodiscard]] Preconditioner& preconditioner() const { return shared_->M; }
 
  protected:
   [[nodiscard]] const Op& matrix() const { return shared_->A; }
 
-  [[nodiscard]] bool has_null_space() const { return !shared_->null_space.empty(); }
+  /// A method may have a dearer form, for when its estimate of the residual has proved wrong.
+  static constexpr bool has_careful_form = false;
+  [[nodiscard]] bool is_careful() const { return shared_->precautions.is_careful; }
+
+  /// Whether `precondition` only applies the preconditioner.
+  [[nodiscard]] bool takes_direction_as_it_is() const {
+    return shared_->null_space.empty() && !shared_->precautions.equilibration.is_scaled;
+  }
 
   /// z = M r.
   void precondition(const vector_type& r, const vector_type& z) const {
     const Region region("spargo::krylov::precondition");
-    if constexpr (requires { shared_->M.apply_in_range(r, z); }) {
+    if (shared_->precautions.equilibration.is_scaled) {
+      weigh(shared_->precautions.equilibration, false, r, z);
+    } else if constexpr (requires { shared_->M.apply_in_range(r, z); }) {
       shared_->M.apply_in_range(r, z);
     } else {
       spargo::precondition(shared_->M, r, z);
     }
     shared_->null_space.remove_from(z);
+  }
+
+  /// z = M r and w = A z.
+  void precondition_and_multiply(const vector_type& r, const vector_type& z, const vector_type& w) const {
+    precondition(r, z);
+    matrix().apply(z, w);
   }
 
   /// Work vector k, made on first use and then kept.
@@ -154,8 +185,26 @@ class KrylovSolver {
   }
 
  private:
-  /// The user's vector, with its kernels on the solver's instance.
-  [[nodiscard]] vector_type here(const vector_type& x) const { return {x.layout(), x.values(), matrix().context()}; }
+  /// What one run of the method does beyond its plain form.
+  struct Precautions {
+    bool is_careful = false;
+    RowWeights<scalar_type> equilibration{};  ///< in the place of no preconditioner
+  };
+
+  Reason run_method(const vector_type& r, const vector_type& e, Progress<scalar_type>& progress,
+                    const Precautions& precautions) const {
+    shared_->precautions = precautions;
+    const Reason reason = static_cast<const Method&>(*this).iterate(r, e, progress);
+    return is_due_to_rounding(reason, progress.norm) ? Reason::converged : reason;
+  }
+
+  /// Without a preconditioner, no method solves for rows that are lost in the rounding error of the others.
+  [[nodiscard]] bool must_equilibrate(const summary_type* summary, const Verdict<scalar_type>& verdict) const {
+    if (summary == nullptr || !is_identity(shared_->M)) return false;
+    return summary->traits.contrast > 1e8 || (verdict.weights.is_scaled && summary->traits.spread > 1e4);
+  }
+
+  [[nodiscard]] vector_type here(const vector_type& x) const { return beside(matrix(), x); }
 
   SolveResult run(const vector_type& b, const vector_type& x, const summary_type* summary) const {
     const StoppingRule<scalar_type, device_type> rule(options_, b, summary);
@@ -191,6 +240,7 @@ class KrylovSolver {
 
     const vector_type r = vector(shared_->own, 0);
     const vector_type candidate = vector(shared_->own, 1);
+    Precautions precautions;
     for (int fruitless_runs = 0; fruitless_runs < 4; current_residual = r) {
       if (iterations >= options_.max_iterations) return Reason::iteration_limit;
       const double reduction = (iterations == 0 ? 1 : 0.5) / verdict.excess();  // after a near miss, aim lower
@@ -202,7 +252,8 @@ class KrylovSolver {
                                      may_be_symmetric};
       scale(1 / verdict.norm, current_residual, r);
       fill(candidate, 0);
-      const Reason belief = static_cast<const Method&>(*this).iterate(r, candidate, progress);
+      if (must_equilibrate(summary, verdict)) precautions.equilibration = rule.row_weights();
+      const Reason belief = run_method(r, candidate, progress, precautions);
       null_space.remove_from(candidate);
       axpby(1, x, static_cast<RealOf<scalar_type>>(verdict.norm), candidate);
       residual(matrix(), b, candidate, r);
@@ -216,7 +267,10 @@ class KrylovSolver {
       }
       if (verdict.is_met()) return Reason::converged;
       if (belief != Reason::converged && !(belief == Reason::breakdown && ratio < 0.5)) return belief;
-      if (!(ratio < 1)) break;
+      const bool turns_careful =
+          Method::has_careful_form && !(ratio <= 0.5) && !std::exchange(precautions.is_careful, true);
+      if (!(ratio < 1) && !turns_careful) break;
+      if (!(ratio < 1)) residual(matrix(), b, x, r);
       if (ratio == 0 || ratio > 0.5) ++fruitless_runs;
     }
     return Reason::stagnated;
@@ -233,6 +287,7 @@ class KrylovSolver {
     Op A;
     Preconditioner M;
     NullSpace<scalar_type, device_type> null_space{};
+    Precautions precautions{};  ///< of the present run
     MultiVector<scalar_type, device_type> own{};
     MultiVector<scalar_type, device_type> work{};
   };

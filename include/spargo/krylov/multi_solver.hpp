@@ -97,6 +97,7 @@ class MultiSolver {
 
   [[nodiscard]] std::string name() const { return fmt::format("{}, {} columns at once", single_.name(), Width); }
   [[nodiscard]] Description describe() const { return {name(), spargo::describe(single_).parts}; }
+  /// They hold for each column, and may be changed between solves.
   KrylovOptions& options() { return single_.options(); }
 
  private:
@@ -140,7 +141,7 @@ class MultiSolver {
     columns_type b;
     columns_type x;
     for (const int j : group) {
-      b.push_back({B[j].layout(), B[j].values(), context});
+      b.push_back(detail::beside(*A_, B[j]));
       x.push_back(X[j]);
     }
     const auto [factors, rtol] = balance(b);

@@ -44,6 +44,7 @@ class MatrixFree {
   [[nodiscard]] const Layout& row_layout() const { return layout_; }
   [[nodiscard]] const Layout& column_layout() const { return layout_; }
 
+  /// y = A x.
   void apply(const vector_type& x, const vector_type& y) const {
     detail::check_product(*this, x, y);
     function_(x, y);
@@ -57,10 +58,12 @@ class MatrixFree {
 
 /// No preconditioner.
 struct Identity {
+  /// z = r.
   template <class Scalar, class Device>
   void apply(const Vector<Scalar, Device>& r, const Vector<Scalar, Device>& z) const {
     copy(r, z);
   }
+  /// Lends r itself, which saves the copy.
   template <class Scalar, class Device>
   Vector<Scalar, Device> direction(const Vector<Scalar, Device>& r) const {
     return r;
@@ -113,4 +116,17 @@ void update_preconditioner(M& preconditioner, const A& op) {
   }
 }
 
+namespace detail {
+
+/// Whether the preconditioner is `Identity`, or holds it without its type.
+template <class M>
+bool is_identity([[maybe_unused]] const M& preconditioner) {
+  if constexpr (requires { preconditioner.template target<Identity>(); }) {
+    return preconditioner.template target<Identity>() != nullptr;
+  } else {
+    return std::same_as<M, Identity>;
+  }
+}
+
+}  // namespace detail
 }  // namespace spargo

@@ -98,7 +98,7 @@ class PipelinedBicgstab : public detail::KrylovSolver<PipelinedBicgstab<Op, Prec
  private:
   Reason iterate(const V& r, const V& x, detail::Progress<Scalar>& progress) const {
     using namespace detail::pipelined_bicgstab;
-    using detail::bicgstab::is_usable;
+    using detail::is_usable;
     const auto all = this->template work<14>();
     const V &Mr = all[0], &w = all[1], &Mw = all[2], &t = all[3], &shadow = all[4], &shifted = all[13];
     const V &Mp = all[5], &s = all[6], &Ms = all[7], &z = all[8], &Mz = all[9], &v = all[10];
@@ -118,10 +118,6 @@ class PipelinedBicgstab : public detail::KrylovSolver<PipelinedBicgstab<Op, Prec
                      Mz.data(),
                      v.data(),
                      progress.weights};
-    const auto extend = [&](const V& from, const V& preconditioned, const V& product) {
-      this->precondition(from, preconditioned);
-      this->matrix().apply(preconditioned, product);
-    };
     const auto second_half = [&](bool moves) {
       return detail::local_sums<Sums<Value, 5>>("spargo::pipelined_bicgstab::second_half", moves ? 17 : 6, r,
                                                 SecondHalf<Scalar>{c, moves});
@@ -129,13 +125,13 @@ class PipelinedBicgstab : public detail::KrylovSolver<PipelinedBicgstab<Op, Prec
 
     detail::bicgstab::make_shadow(r, progress.weights, shadow);
     for (const V& unset : {Mp, s, Ms, z, Mz, v}) fill(unset, 0);
-    extend(r, Mr, w);
+    this->precondition_and_multiply(r, Mr, w);
     c.shift = Scalar(dot(shadow, w));
     Value rho = 0;
     Value alpha = 0;
     Value omega = 0;
     for (auto sums = second_half(false);;) {
-      r.communicator().sum_each_during(std::span(&sums, 1), [&] { extend(shifted, Mw, t); });
+      r.communicator().sum_each_during(std::span(&sums, 1), [&] { this->precondition_and_multiply(shifted, Mw, t); });
       const bool is_first = omega == Value(0);
       if (!is_first) progress.step(std::sqrt(Kokkos::real(sums[4])));
       progress.require_gain(detail::bicgstab::patience_for(r.size()));
@@ -149,7 +145,7 @@ class PipelinedBicgstab : public detail::KrylovSolver<PipelinedBicgstab<Op, Prec
       c.beta = Scalar(beta);
       auto dots =
           detail::local_sums<Sums<Value, 3>>("spargo::pipelined_bicgstab::first_half", 19, r, FirstHalf<Scalar>{c});
-      r.communicator().sum_each_during(std::span(&dots, 1), [&] { extend(shifted, Mz, v); });
+      r.communicator().sum_each_during(std::span(&dots, 1), [&] { this->precondition_and_multiply(shifted, Mz, v); });
       const double halfway = std::sqrt(Kokkos::real(dots[2]));
       omega = dots[0] / Kokkos::real(dots[1]);
       if (halfway <= progress.target || !is_usable(omega)) {
@@ -163,11 +159,11 @@ class PipelinedBicgstab : public detail::KrylovSolver<PipelinedBicgstab<Op, Prec
       sums = second_half(true);
       if (replacement.is_due()) {
         replacement.replace(this->matrix());
-        extend(r, Mr, w);
+        this->precondition_and_multiply(r, Mr, w);
         this->matrix().apply(Mp, s);
-        extend(s, Ms, z);
+        this->precondition_and_multiply(s, Ms, z);
         combine(1, z, -c.shift, s, shifted);
-        extend(shifted, Mz, v);
+        this->precondition_and_multiply(shifted, Mz, v);
         sums = second_half(false);
       }
     }

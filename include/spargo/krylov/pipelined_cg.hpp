@@ -79,14 +79,14 @@ class PipelinedCgSolver : public KrylovSolver<Method, Op, Preconditioner> {
         replacement.steps().data(), r.data(), u.data(), w.data(), t.data(), m.data(), n.data(), progress.weights};
     Directions kept(1);
     for (const Link unset : {p, s, q, z}) fill(link(kept[0], unset), 0);
-    extend(r, u, w);
+    this->precondition_and_multiply(r, u, w);
     pass.shift = shift_from(r, u, w);
 
     Definiteness last;
     bool has_stepped = false;
     double variation = 0;
     for (std::vector<Value> sums = run(pass, false, kept, u);;) {
-      r.communicator().sum_each_during(std::span(sums), [&] { extend(t, m, n); });
+      r.communicator().sum_each_during(std::span(sums), [&] { this->precondition_and_multiply(t, m, n); });
       Step step(sums.data());
       if (std::exchange(has_stepped, false) && progress.step(step.norm)) break;
       const std::vector<Value> factors = factors_for(step, std::span(sums).last(2 * (kept.size() - 1)), kept);
@@ -103,20 +103,15 @@ class PipelinedCgSolver : public KrylovSolver<Method, Op, Preconditioner> {
       }
       if (replacement.is_due(step.ru) || has_drifted || variation > 1) {
         replacement.replace(this->matrix());
-        extend(r, u, w);
+        this->precondition_and_multiply(r, u, w);
         variation = 0;
         this->matrix().apply(link(kept.back(), p), link(kept.back(), s));
-        extend(link(kept.back(), s), link(kept.back(), q), link(kept.back(), z));
+        this->precondition_and_multiply(link(kept.back(), s), link(kept.back(), q), link(kept.back(), z));
         sums = run(pass, false, kept, u);
       }
     }
     replacement.finish();
     return progress.reason;
-  }
-
-  void extend(const V& from, const V& preconditioned, const V& product) const {
-    this->precondition(from, preconditioned);
-    this->matrix().apply(preconditioned, product);
   }
 
   /// Runs the pass on the newest direction. Returns this rank's part of its sums, then of conj(s)' u for each older

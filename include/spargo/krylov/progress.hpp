@@ -67,6 +67,12 @@ SPARGO_LAUNCHER double advance(DoubleOf<Scalar> step, const Vector<Scalar, Devic
       }));
 }
 
+/// Whether a step length is neither 0 nor the result of a division by 0.
+template <class Value>
+KOKKOS_FUNCTION bool is_usable(Value step) {
+  return is_finite(step) && step != Value(0);
+}
+
 /// Counts the iterations of one run of a method, whose first residual has norm 1, and says when it should stop. It
 /// works on the host and in kernels. `Reason::converged` is only the method's belief, which the caller then checks.
 struct Tally {

@@ -10,17 +10,18 @@ namespace spargo {
 
 /// Why a solve ended.
 enum class Reason : std::uint8_t {
-  converged,  ///< the recomputed residual meets the tolerance
-  iteration_limit,
-  stagnated,
-  diverged,
-  breakdown,
-  indefinite_matrix,
-  indefinite_preconditioner,
-  not_symmetric,
-  inconsistent
+  converged,                  ///< the recomputed residual meets the tolerance
+  iteration_limit,            ///< `max_iterations` were taken
+  stagnated,                  ///< the recomputed residual no longer falls
+  diverged,                   ///< the residual grew without bound
+  breakdown,                  ///< a step divided by zero or met a NaN
+  indefinite_matrix,          ///< for a method that needs a definite one
+  indefinite_preconditioner,  ///< likewise
+  not_symmetric,              ///< a method for Hermitian matrices failed on another
+  inconsistent                ///< b has a part in the null space
 };
 
+/// In a few words.
 constexpr std::string_view to_string(Reason reason) {
   switch (reason) {
     case Reason::converged: return "converged";
@@ -54,15 +55,16 @@ constexpr std::string_view advice(Reason reason) {
   return {};
 }
 
+/// How a solve ended. Not converging is a result, not an error.
 struct [[nodiscard]] SolveResult {
-  Reason reason = Reason::converged;
-  int iterations = 0;
-  double residual_norm = 0;      ///< norm(b - A x), recomputed from the x that is returned
-  double relative_residual = 0;  ///< the same over norm(b)
-  std::string solver{};          ///< the method, in words
-  std::string description{};     ///< from `solve`: what it tried, and the levels of a multigrid
-  double setup_seconds = 0;      ///< from `solve`: everything before and between the iterations
-  double solve_seconds = 0;
+  Reason reason = Reason::converged;  ///< why it ended
+  int iterations = 0;                 ///< over all restarts and attempts
+  double residual_norm = 0;           ///< norm(b - A x), recomputed from the x that is returned
+  double relative_residual = 0;       ///< the same over norm(b)
+  std::string solver{};               ///< the method, in words
+  std::string description{};          ///< from `solve`: what it tried, and the levels of a multigrid
+  double setup_seconds = 0;           ///< from `solve`: everything before and between the iterations
+  double solve_seconds = 0;           ///< spent iterating
   std::string remedy{};  ///< from `solve`, after a failure: what to supply, in place of the reason's `advice`
 
   [[nodiscard]] bool converged() const { return reason == Reason::converged; }

@@ -26,6 +26,13 @@ struct Verdict {
   }
 };
 
+/// Whether a run that ended for this reason, at this part of its first residual, has only met rounding error. After a
+/// large gain that makes steps vanish and signs flip. If the system is at fault, a fresh run finds that out at once.
+inline bool is_due_to_rounding(Reason reason, double norm) {
+  const bool is_indefinite = reason == Reason::indefinite_matrix || reason == Reason::indefinite_preconditioner;
+  return (reason == Reason::breakdown && norm < 0.1) || (is_indefinite && norm < 1e-3);
+}
+
 /// The rule that every solver shares: norm(b - A x) <= rtol norm(b).
 ///
 /// A few huge rows, such as penalty rows, satisfy that for a wrong x. So with a stored matrix the system whose rows are
@@ -42,6 +49,7 @@ class StoppingRule {
     scaled_target_ = 10 * rtol_ * detail::norm(b, weights_);
   }
 
+  [[nodiscard]] RowWeights<Scalar> row_weights() const { return weights_; }
   [[nodiscard]] double b_norm() const { return b_norm_; }
   [[nodiscard]] double target() const { return std::max(rtol_ * b_norm_, atol_); }
 
