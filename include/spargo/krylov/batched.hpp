@@ -21,15 +21,18 @@ enum class BatchMethod {
   cg,        ///< with Jacobi, for definite Hermitian ones
   lu,        ///< by dense factors with pivoting
 };
+/// Their names as text.
 constexpr auto words(BatchMethod /*type*/) { return std::array{"bicgstab", "cg", "lu"}; }
 
+/// The options of `solve_batch`.
 struct BatchOptions {
-  BatchMethod method = BatchMethod::bicgstab;
-  std::optional<double> rtol{};
-  double atol = 0;
-  std::optional<int> max_iterations{};
-  int largest_fallback = 256;
+  BatchMethod method = BatchMethod::bicgstab;  ///< the same for all systems
+  std::optional<double> rtol{};                ///< of norm(b); 1e-8, or 1e-4 in single precision
+  double atol = 0;                             ///< a residual norm that is small enough whatever b is
+  std::optional<int> max_iterations{};         ///< by default 100 more than four times the order
+  int largest_fallback = 256;                  ///< up to this order, systems on which the method fails are left to LU
 
+  /// Lists the fields for options as text.
   template <class List>
   void fields(List& list) {
     list("method", method, "How each system is solved");

@@ -5,6 +5,7 @@
 #include <Kokkos_Core.hpp>
 #include <cstdint>
 #include <spargo/krylov/batched_system.hpp>
+#include <spargo/krylov/progress.hpp>
 
 // The methods that a team runs on a `SmallSystem`. Each names the scalars of work space that it needs for order n.
 //
@@ -59,7 +60,6 @@ struct SmallBicgstab {
     Scalar* z = s.work(3);
     Scalar* t = s.work(4);
     const auto with_shadow = [&](int i, Scalar value) { return inner(shadow[i], s.weights[i] * value); };
-    const auto is_usable = [](Value step) { return is_finite(step) && step != Value(0); };
     Value rho = s.template over_rows<Value>([&](int i) {
       p[i] = s.r[i];
       shadow[i] = s.weights[i] * s.r[i];

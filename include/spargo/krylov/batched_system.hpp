@@ -2,6 +2,7 @@
 
 #include <Kokkos_Core.hpp>
 #include <cstdint>
+#include <spargo/core/hash.hpp>
 #include <spargo/core/team.hpp>
 #include <spargo/krylov/result.hpp>
 #include <spargo/sparse/for_each_row.hpp>
@@ -12,11 +13,12 @@ namespace spargo {
 
 /// How the solve of one system of a batch ended.
 struct SystemResult {
-  Reason reason = Reason::converged;
-  bool is_factored = false;      ///< whether it was left to the dense LU factorisation
-  int iterations = 0;            ///< of the Krylov method
-  double residual_norm = 0;      ///< norm(b - A x), recomputed from the x that is returned
-  double relative_residual = 0;  ///< the same over norm(b)
+  Reason reason = Reason::converged;  ///< why it ended
+  bool is_factored = false;           ///< whether it was left to the dense LU factorisation
+  int iterations = 0;                 ///< of the Krylov method
+  double residual_norm = 0;           ///< norm(b - A x), recomputed from the x that is returned
+  double relative_residual = 0;       ///< the same over norm(b)
+  int non_finite_row = -1;  ///< the first with a NaN or an infinity in A, b or the guess, which is a breakdown
 
   [[nodiscard]] KOKKOS_FUNCTION bool converged() const { return reason == Reason::converged; }
 };
@@ -84,7 +86,8 @@ struct SmallSystem {
     return sum;
   }
 
-  /// Finds the weights and the preconditioner. The absolute sum of a row stands in for a diagonal that is zero.
+  /// Finds the weights and the preconditioner. The absolute sum of a row stands in for a diagonal that is zero. A row
+  /// that is not finite gets a weight that is not positive.
   KOKKOS_FUNCTION void scan_rows() const {
     over_rows([&](int i) {
       const Row<Scalar, Index> row = rows[i];
@@ -94,7 +97,7 @@ struct SmallSystem {
         norm += magnitude(row.values[k]);
         if (row.column(k) == i) diagonal += row.values[k];
       }
-      weights[i] = static_cast<RealOf<Scalar>>(norm > 0 ? 1 / norm : 1);
+      weights[i] = static_cast<RealOf<Scalar>>(norm == 0 ? 1 : 1 / norm);
       jacobi[i] = diagonal == Scalar(0) ? weights[i] : Scalar(1) / diagonal;
     });
   }
@@ -134,8 +137,10 @@ class SmallSolve {
   /// `Method::iterate(system)` improves its x, given the residual r, and says why it stopped.
   template <class Method>
   KOKKOS_FUNCTION SystemResult run(double rtol, double atol) {
-    const auto largest = system_.template over_rows<Largest<double>>(
-        [&](int i) { return Largest<double>{is_finite(b_[i]) ? magnitude(b_[i]) : 1}; });
+    const auto largest = system_.template over_rows<Largest<double>>([&](int i) {
+      return Largest<double>{is_finite_row(i) ? magnitude(b_[i]) : Kokkos::Experimental::infinity_v<double>};
+    });
+    if (Kokkos::isinf(largest.value)) return refusal();
     if (!(largest.value > 0)) {
       system_.over_rows([&](int i) { x_[i] = 0; });
       return {};
@@ -150,7 +155,8 @@ class SmallSolve {
     target_ = {Kokkos::max(rtol * Kokkos::sqrt(of_b[0]), Kokkos::max(atol_, double{smallest_target})),
                10 * rtol * Kokkos::sqrt(of_b[1])};
     Verdict best = judge();
-    const Reason reason = Kokkos::isfinite(best.norms.plain) ? refine<Method>(best) : Reason::breakdown;
+    Reason reason = Kokkos::isfinite(best.norms.plain) ? refine<Method>(best) : Reason::breakdown;
+    if (reason != Reason::converged && is_inconsistent()) reason = Reason::inconsistent;
     return {reason, false, system_.iterations, best.norms.plain / unit_, best.norms.plain / Kokkos::sqrt(of_b[0])};
   }
 
@@ -165,6 +171,28 @@ class SmallSolve {
 
   KOKKOS_FORCEINLINE_FUNCTION static Scalar times(double factor, Scalar value) {
     return Scalar(DoubleOf<Scalar>(value) * factor);
+  }
+
+  [[nodiscard]] KOKKOS_FORCEINLINE_FUNCTION bool is_finite_row(int i) const {
+    return is_finite(b_[i]) && is_finite(x_[i]) && Kokkos::real(system_.weights[i]) > 0;
+  }
+
+  [[nodiscard]] KOKKOS_FUNCTION SystemResult refusal() const {
+    constexpr double unknown = Kokkos::Experimental::quiet_NaN_v<double>;
+    const auto row = system_.template over_rows<Smallest<int>>(
+        [&](int i) { return is_finite_row(i) ? Smallest<int>{} : Smallest<int>{i}; });
+    return {Reason::breakdown, false, 0, unknown, unknown, row.value < system_.n ? row.value : -1};
+  }
+
+  /// Whether the columns of A sum to zero, as a random combination of them shows, and b does not. Overwrites x.
+  [[nodiscard]] KOKKOS_FUNCTION bool is_inconsistent() const {
+    using Value = DoubleOf<Scalar>;
+    system_.over_rows([&](int i) { system_.x[i] = static_cast<RealOf<Scalar>>(0x1p-32 * hash32(i + 1)); });
+    const auto sums = system_.template multiply_rows<Sums<Value, 3>>(system_.x, [&](int i, Scalar product) {
+      return Sums<Value, 3>{{Value(product), Value(1 / Kokkos::real(system_.weights[i])), Value(times(unit_, b_[i]))}};
+    });
+    return magnitude(sums[0]) <= epsilon<Scalar> * Kokkos::real(sums[1]) &&
+           magnitude(sums[2]) > target_.plain * Kokkos::sqrt(1.0 * system_.n);
   }
 
   /// Recomputes r.
