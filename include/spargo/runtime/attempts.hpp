@@ -19,8 +19,11 @@ class Attempts {
   Attempts(Choice<Matrix>& choice, const V& b, const V& x)
       : choice_(choice), b_(b), x_(x), may_factor_(choice.options.preconditioner == Preconditioning::automatic) {
     choice.options.check();
-    require_layout(b.layout(), choice.A.row_layout(), "b");
-    require_layout(x.layout(), choice.A.row_layout(), "x");
+    require_system(choice.A, b, x);
+    if (!choice.current) {  // the Krylov method would refuse them too, but only after a set-up
+      require_finite(beside(choice.A, b), "b");
+      require_finite(beside(choice.A, x), "the initial guess");
+    }
     note(diagnosis(choice.summary.traits));
   }
 
@@ -136,7 +139,8 @@ class Attempts {
       krylov.gives_up = [this, attempt](int step, double excess) { return gives_up(attempt, step, excess); };
     forecast_ = {};
     verdict_.clear();
-    result_ = choice_.current->solve(b_, x_, std::move(krylov), choice_.summary);
+    // nvcc takes the assignment for a discarded result.
+    static_cast<void>(result_ = choice_.current->solve(b_, x_, std::move(krylov), choice_.summary));
 
     note(verdict_.empty() ? result_.message()
                           : fmt::format("{}: stopped after {} iterations, relative residual {:.2e}, {}.",

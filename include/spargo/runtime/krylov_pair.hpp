@@ -21,7 +21,7 @@ class KrylovPair {
   using Options = SolveOptions<typename Matrix::scalar_type, typename Matrix::device_type>;
 
   KrylovPair(const Matrix& A, const Any& M, const Options& options)
-      : options_(options), summary_(summarize(A)), cg_(A, M), bicgstab_(A, M), fgmres_(A, M) {
+      : context_(A.context()), options_(options), summary_(summarize(A)), cg_(A, M), bicgstab_(A, M), fgmres_(A, M) {
     cg_.set_null_space(options.null_space);
     bicgstab_.set_null_space(options.null_space);
     fgmres_.set_null_space(options.null_space);
@@ -39,7 +39,7 @@ class KrylovPair {
   }
 
   void apply(const V& r, const V& z) {
-    fill(r.context(), z.values(), typename Matrix::scalar_type(0));
+    fill(context_, z.values(), typename Matrix::scalar_type(0));
     static_cast<void>(solve(r, z));
   }
 
@@ -49,6 +49,8 @@ class KrylovPair {
     bicgstab_.update_operator(A);
     summary_ = summarize(A);
   }
+
+  Options& options() { return options_; }
 
   [[nodiscard]] std::string name() const { return describe().text; }
   [[nodiscard]] Description describe() const { return {latest_, fgmres_.describe().parts}; }
@@ -68,6 +70,7 @@ class KrylovPair {
     return b.communicator().collectively([&] { return krylov.solve(b, x, summary_); });
   }
 
+  Context<typename Matrix::device_type> context_;
   Options options_;
   RowSummary<typename Matrix::scalar_type, typename Matrix::device_type> summary_;
   Cg<Matrix, Any> cg_;

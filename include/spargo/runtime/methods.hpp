@@ -222,6 +222,7 @@ void add_automatic_solver(Registry<Matrix>& registry) {
                                                    &detail::automatic_solver<Matrix>, {"method", "pc"});
 }
 
+// Declared, and described, in registry.hpp.
 template <CrsMatrixType Matrix>
 Registry<Matrix> standard_methods() {
   Registry<Matrix> registry;

@@ -131,6 +131,7 @@ class Profile {
   /// Throws if another profile is running.
   Profile() { hook_.emplace(tree_); }
 
+  /// Ends the recording. A second call does nothing.
   void stop() {
     if (!hook_) return;
     Kokkos::fence("spargo::profile");

@@ -14,21 +14,21 @@ namespace spargo {
 
 /// What a kernel, a region or a multigrid level has cost, with all that ran inside it.
 struct ProfileEvent {
-  std::string name;
-  std::string stack;           ///< in the tree, the names from the root to here, joined by ';'
-  int depth = 0;               ///< in the tree
-  std::int64_t calls = 0;      ///< the most on a rank
-  double seconds = 0;          ///< on the slowest rank
-  double mean_seconds = 0;     ///< over the ranks
-  double self_seconds = 0;     ///< the part of the mean that was spent in nothing inside
-  std::int64_t bytes = 0;      ///< moved by the kernels that state their `Traffic`, on all ranks
-  double counted_seconds = 0;  ///< the part of the mean that was spent in those kernels
-  std::int64_t messages = 0;   ///< sent by all ranks
-  std::int64_t message_bytes = 0;
-  std::int64_t reductions = 0;  ///< over the ranks, even if there is only one
-  std::int64_t copies = 0;      ///< between memory spaces, on all ranks
-  std::int64_t copy_bytes = 0;
-  std::int64_t peak_bytes = 0;  ///< the most that a rank held of what Kokkos allocated during the profile
+  std::string name;                ///< its label
+  std::string stack;               ///< in the tree, the names from the root to here, joined by ';'
+  int depth = 0;                   ///< in the tree
+  std::int64_t calls = 0;          ///< the most on a rank
+  double seconds = 0;              ///< on the slowest rank
+  double mean_seconds = 0;         ///< over the ranks
+  double self_seconds = 0;         ///< the part of the mean that was spent in nothing inside
+  std::int64_t bytes = 0;          ///< moved by the kernels that state their `Traffic`, on all ranks
+  double counted_seconds = 0;      ///< the part of the mean that was spent in those kernels
+  std::int64_t messages = 0;       ///< sent by all ranks
+  std::int64_t message_bytes = 0;  ///< in those messages
+  std::int64_t reductions = 0;     ///< over the ranks, even if there is only one
+  std::int64_t copies = 0;         ///< between memory spaces, on all ranks
+  std::int64_t copy_bytes = 0;     ///< in those copies
+  std::int64_t peak_bytes = 0;     ///< the most that a rank held of what Kokkos allocated during the profile
 
   /// Bytes a second, on all ranks together, of the kernels whose bytes were counted. Nothing if there were none.
   [[nodiscard]] std::optional<double> bandwidth() const {
@@ -42,7 +42,7 @@ struct ProfileEvent {
 
 /// Three views of one run. The first row of `tree` and of `events` is the total.
 struct ProfileReport {
-  int ranks = 1;
+  int ranks = 1;                     ///< whose records it joins
   std::vector<ProfileEvent> tree;    ///< depth first, and the slowest child first
   std::vector<ProfileEvent> events;  ///< by name, wherever they ran; the slowest first
   std::vector<ProfileEvent> levels;  ///< each phase of each multigrid level, without the levels below it

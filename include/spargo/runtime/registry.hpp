@@ -15,6 +15,7 @@ namespace spargo {
 
 /// The options of a method that has none.
 struct NoOptions {
+  /// Lists nothing.
   template <class List>
   void fields(List& /*list*/) {}
 };
