@@ -4,7 +4,9 @@
 #include <catch2/matchers/catch_matchers_string.hpp>
 #include <limits>
 #include <spargo/krylov/batched.hpp>
+#include <support/awkward.hpp>
 #include <support/columns.hpp>
+#include <support/conduct.hpp>
 #include <vector>
 
 namespace {
@@ -128,6 +130,56 @@ TEST_CASE("a system that fails harms no other in its batch", "[batched]") {
   const auto limited = batch.solve({.max_iterations = 2, .largest_fallback = 0}).front();
   CHECK((limited.reason == Reason::iteration_limit && limited.iterations == 2));
   CHECK(batch.solve({.rtol = 1e-30}).front().reason == Reason::stagnated);
+}
+
+TEST_CASE("a batch names the row of a NaN or an infinity, even if b is zero", "[batched]") {
+  const double bad = GENERATE(std::numeric_limits<double>::quiet_NaN(), std::numeric_limits<double>::infinity());
+  HostBatch batch(test::laplacian_1d(40), 5);
+  batch.b[3] = batch.b[4] = std::vector<double>(40);
+  batch.A[0](35, 34) = batch.b[1][35] = batch.x[2][35] = batch.A[3](35, 36) = batch.x[4][35] = bad;
+  for (const auto& result : batch.solve({.method = GENERATE(BatchMethod::cg, BatchMethod::bicgstab, BatchMethod::lu)}))
+    CHECK((result.reason == Reason::breakdown && result.non_finite_row == 35));
+}
+
+TEST_CASE("a batch solves singular systems if they are consistent, and reports them if not", "[batched]") {
+  HostBatch batch(test::floating(test::laplacian_1d(200)), 2);
+  batch.b = {batch.A[0] * batch.b[0], std::vector<double>(200, 1)};
+  const auto results = batch.solve({.method = GENERATE(BatchMethod::cg, BatchMethod::bicgstab)});
+  CHECK((results[0].converged() && batch.residual(0) <= 1.01e-8));
+  CHECK(results[1].reason == Reason::inconsistent);
+  CHECK(test::relative_error(batch.x[1], std::vector<double>(200)) < 1e3);
+}
+
+TEST_CASE("a batch takes rows of any scale, a zero diagonal and a multiple of the identity", "[batched]") {
+  HostBatch batch(test::laplacian_1d(20), 3);
+  for (int i = 0; i < 20; ++i) {
+    batch.A[0].scale_row(i, i % 2 == 0 ? 1e-10 : 1);
+    batch.A[1](i, i) = 0;
+    batch.A[2].scale_row(i, 0);
+    batch.A[2](i, i) = 2;
+  }
+  const std::vector<double> expected = test::random_vector(20);
+  for (int s = 0; s < 3; ++s) batch.b[s] = batch.A[s] * expected;
+  const auto results = batch.solve({.method = GENERATE(BatchMethod::cg, BatchMethod::bicgstab, BatchMethod::lu)});
+  for (int s = 0; s < 3; ++s) {
+    CHECK((results[s].converged() && results[s].non_finite_row == -1));
+    CHECK(test::relative_error(batch.x[s], expected) < 1e-5);
+  }
+  CHECK(results[2].iterations <= 1);
+  CHECK(HostBatch(test::HostMatrix<>(0), 2).solve({}).back().converged());
+}
+
+TEST_CASE("a batch is solved on the instance of its pattern", "[batched]") {
+  const auto context = test::context_on_new_instance();
+  const auto A = test::on_device(test::laplacian_1d(20), 20, 20).on(context);
+  const auto values = batch_view<Kokkos::LayoutLeft>(test::Columns<double>(3, to_host(context, A.values())));
+  const auto b = batch_view<Kokkos::LayoutRight>(test::random_columns(20, 3));
+  const auto x = batch_view<Kokkos::LayoutLeft>(test::random_columns(20, 3));
+  test::check_conduct(context, [&] {
+    Kokkos::deep_copy(context.space(), x, 0.0);
+    for (const auto& result : solve_batch(A.pattern(), values, b, x, {.max_iterations = 2}))
+      CHECK((result.converged() && result.is_factored));
+  });
 }
 
 TEST_CASE("a batch refuses views that do not fit its pattern", "[batched]") {

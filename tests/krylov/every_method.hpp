@@ -3,7 +3,7 @@
 #include <functional>
 #include <spargo/krylov/options.hpp>
 #include <spargo/krylov/result.hpp>
-#include <spargo/sparse/crs_matrix.hpp>
+#include <spargo/precond/factory.hpp>
 #include <string>
 #include <vector>
 
@@ -15,7 +15,7 @@ namespace test {
 enum class Family { cg, minres, gmres, bicgstab, richardson };
 
 template <class Scalar>
-using ErasedPreconditioner = std::function<void(const spargo::Vector<Scalar>&, const spargo::Vector<Scalar>&)>;
+using ErasedPreconditioner = spargo::AnyPreconditioner<spargo::CrsMatrix<Scalar>>;
 
 template <class Scalar>
 struct KrylovMethod {

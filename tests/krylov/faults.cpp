@@ -2,13 +2,12 @@
 #include <catch2/matchers/catch_matchers_string.hpp>
 #include <cmath>
 #include <limits>
-#include <spargo/precond/jacobi.hpp>
 #include <support/awkward.hpp>
 #include <support/solving.hpp>
 #include <utility>
 #include <vector>
 
-#include "every_method.hpp"
+#include "compositions.hpp"
 
 // The faults that users of sparse solvers report, in every Krylov method.
 
@@ -18,39 +17,6 @@ using Catch::Matchers::ContainsSubstring;
 
 namespace {
 
-enum class Helper { none, jacobi, amg };
-
-struct Composed {
-  using V = Vector<double>;
-  KrylovMethod<double> method;
-  Helper helper;
-  KrylovOptions options{};
-
-  [[nodiscard]] ErasedPreconditioner<double> preconditioner(const CrsMatrix<double>& A) const {
-    if (helper == Helper::amg) return float_cycle(A);
-    if (helper == Helper::jacobi) return [jacobi = Jacobi(A)](const V& r, const V& z) { jacobi.apply(r, z); };
-    return [](const V& r, const V& z) { copy(r, z); };
-  }
-  SolveResult operator()(const CrsMatrix<double>& A, const V& b, const V& x) const {
-    return method.make(A, preconditioner(A), options)(b, x);
-  }
-};
-
-/// Every method with each helper. Richardson needs one.
-std::vector<Composed> compositions(const std::vector<Helper>& helpers) {
-  std::vector<Composed> all;
-  for (const KrylovMethod<double>& method : every_method<double>()) {
-    for (const Helper helper : helpers) {
-      if (method.family != Family::richardson || helper != Helper::none) all.push_back({method, helper});
-    }
-  }
-  return all;
-}
-
-std::string words_for(const Composed& solver) {
-  return fmt::format("{}, helper {}", solver.method.name, static_cast<int>(solver.helper));
-}
-
 std::vector<double> scaled_by(double factor, std::vector<double> x) {
   for (double& value : x) value *= factor;
   return x;
@@ -58,14 +24,40 @@ std::vector<double> scaled_by(double factor, std::vector<double> x) {
 
 }  // namespace
 
-TEST_CASE("Every method measures success against b, and reports a tolerance out of reach", "[ranks]") {
+TEST_CASE("Every method measures success against b", "[ranks]") {
+  for (const Composed& solver : compositions({Helper::none, Helper::amg})) {
+    INFO(words_for(solver));
+    const std::vector<double> ones(50, 1);
+    const auto [result, x] = solved(laplacian_1d(50), ones, solver, scaled_by(1e8, random_vector(50)));
+    INFO(result.message());
+    CHECK(result.converged());
+    CHECK(relative_residual(laplacian_1d(50), ones, x) <= 1.01e-8);
+  }
+}
+
+TEST_CASE("No method takes the drift of its recurrence for success", "[ranks]") {
+  // Rounding x leaves a residual far above the tolerance, but the estimates of the methods go on falling.
+  HostMatrix<> A = laplacian_1d(30);
+  for (int i = 10; i < 20; ++i) {
+    A(i, i + 1) = A(i + 1, i) -= 1e8;
+    A(i, i) += 1e8;
+    A(i + 1, i + 1) += 1e8;
+  }
+  for (Composed solver : compositions({Helper::jacobi})) {
+    if (solver.method.family == Family::richardson) solver.helper = Helper::amg;  // or it gets nowhere
+    INFO(words_for(solver));
+    solver.options.rtol = 1e-12;
+    const auto [result, x] = solved(A, random_vector(30), solver);
+    INFO(result.message());
+    CHECK(result.reason == Reason::stagnated);
+    CHECK((result.relative_residual > 1e-10 && result.relative_residual < 1e-6));
+    CHECK(std::abs(std::log(result.relative_residual / relative_residual(A, random_vector(30), x))) < 1.5);
+  }
+}
+
+TEST_CASE("Every method reports a tolerance out of reach", "[ranks]") {
   for (Composed solver : compositions({Helper::jacobi})) {
     INFO(words_for(solver));
-    const std::vector<double> ones(16, 1);
-    const auto far = solved(laplacian_1d(16), ones, solver, scaled_by(1e8, random_vector(16)));
-    CHECK(far.result.converged());
-    CHECK(relative_residual(laplacian_1d(16), ones, far.x) <= 1.01e-8);
-
     solver.options.rtol = 1e-19;
     const SolveResult result = solved(laplacian_2d(7), random_vector(49), solver).result;
     INFO(result.message());
@@ -75,7 +67,7 @@ TEST_CASE("Every method measures success against b, and reports a tolerance out 
 }
 
 TEST_CASE("Every method sees past penalty rows and badly scaled rows", "[ranks]") {
-  for (const Composed& solver : compositions({Helper::jacobi})) {
+  for (const Composed& solver : compositions({Helper::none, Helper::jacobi, Helper::amg})) {
     INFO(words_for(solver));
     HostMatrix<> A = laplacian_1d(20);
     std::vector<double> b(20);
@@ -110,7 +102,7 @@ TEST_CASE("No method has an absolute threshold", "[ranks]") {
   }
 }
 
-TEST_CASE("Every method takes one step for a multiple of the identity, and refuses a NaN", "[ranks]") {
+TEST_CASE("Every method takes one step for a multiple of the identity, and none if there is nothing to do", "[ranks]") {
   HostMatrix<> twice(30);
   for (int i = 0; i < 30; ++i) twice(i, i) = 2;
   for (const Composed& solver : compositions({Helper::none, Helper::jacobi})) {
@@ -121,9 +113,61 @@ TEST_CASE("Every method takes one step for a multiple of the identity, and refus
     CHECK(relative_error(x, random_vector(30)) < 1e-14);
     CHECK(solved(twice, std::vector<double>(30), solver).result.iterations == 0);
     CHECK(solved(HostMatrix<>(0), {}, solver).result.converged());
-    std::vector<double> spoilt(30, 1);
-    spoilt[17] = std::numeric_limits<double>::quiet_NaN();
-    CHECK_THROWS_WITH(solved(twice, spoilt, solver), ContainsSubstring("row 17 of b"));
+    const auto exact = solved(twice, scaled_by(2, random_vector(30)), solver, random_vector(30));
+    CHECK((exact.result.converged() && exact.result.iterations == 0 && exact.x == random_vector(30)));
+  }
+}
+
+TEST_CASE("Every method refuses a NaN or an infinity, and names its row", "[ranks]") {
+  const std::vector<double> ones(30, 1);
+  for (const Composed& solver : compositions({Helper::none})) {
+    INFO(words_for(solver));
+    for (const double bad : {std::numeric_limits<double>::quiet_NaN(), std::numeric_limits<double>::infinity()}) {
+      HostMatrix<> A = laplacian_1d(30);
+      std::vector<double> spoilt = ones;
+      spoilt[17] = bad;
+      CHECK_THROWS_WITH(solved(A, spoilt, solver), ContainsSubstring("row 17 of b"));
+      CHECK_THROWS_WITH(solved(A, ones, solver, spoilt), ContainsSubstring("row 17 of the initial guess"));
+      A(17, 16) = bad;
+      CHECK_THROWS_WITH(solved(A, ones, solver), ContainsSubstring("row 17 of the matrix"));
+    }
+  }
+}
+
+TEST_CASE("No method keeps anything of the values that it has solved with", "[ranks]") {
+  for (const Composed& solver : compositions({Helper::none})) {
+    INFO(words_for(solver));
+    const auto A = on_device(laplacian_2d(6));
+    const auto solve_again = [solve = solver.method.make(A, Identity(), {})](const auto& /*A*/, const auto& b,
+                                                                             const auto& x) { return solve(b, x); };
+    const auto before = solved(laplacian_2d(6), random_vector(36), solve_again);
+    upload(A.context(), scaled_by(1000, to_host(A.context(), A.values())).data(), A.values());
+    const auto after = solved(laplacian_2d(6), random_vector(36), solve_again);
+    CHECK(after.result.iterations == before.result.iterations);
+    CHECK(relative_error(scaled_by(1000, after.x), before.x) < 1e-7);
+  }
+}
+
+TEST_CASE("Every method takes the rounding of a float cycle where coefficients jump", "[ranks]") {
+  const HostMatrix<> A = islands(40, 1e6);
+  for (Composed solver : compositions({Helper::amg})) {
+    INFO(words_for(solver));
+    solver.options.max_iterations = solver.method.name == "MINRES" ? 20 : 100;
+    iterations_to_solve(A, solver);
+  }
+}
+
+TEST_CASE("Every kind of GMRES takes a preconditioner that is far from linear", "[ranks]") {
+  for (const KrylovMethod<double>& method : every_method<double>()) {
+    if (method.family != Family::gmres) continue;
+    INFO(method.name);
+    int calls = 0;
+    const auto varying = [&](const Vector<double>& r, const Vector<double>& z) { scale(1 + ++calls % 7, r, z); };
+    const auto [result, x] =
+        solved(laplacian_2d(5), random_vector(25),
+               [&](const auto& A, const auto& b, const auto& y) { return method.make(A, varying, {})(b, y); });
+    CHECK(result.converged());
+    CHECK(relative_residual(laplacian_2d(5), random_vector(25), x) <= 1.01e-8);
   }
 }
 
@@ -174,14 +218,22 @@ TEST_CASE("Pipelined methods reach the accuracy of the plain ones, also through 
   }
 }
 
-TEST_CASE("Every method takes ranks without rows", "[ranks]") {
-  const HostMatrix<> A = laplacian_1d(6);
-  const Layout layout = Layout::from_local_size(world(), world().rank() == world().size() / 2 ? 6 : 0);
-  for (const Composed& solver : compositions({Helper::jacobi})) {
-    INFO(words_for(solver));
-    const Vector<double> x(layout);
-    CHECK(solver(on_device(A, layout, layout), on_device(A * random_vector(6), layout), x).converged());
-    CHECK(relative_error(whole(x), random_vector(6)) < 1e-6);
+TEST_CASE("Every method agrees with one rank, also if ranks have one row or none", "[ranks]") {
+  const int ranks = world().size();
+  for (const auto& [A, own] : {std::pair{laplacian_1d(6), world().rank() == ranks / 2 ? 6 : 0},
+                               {laplacian_2d(6), world().rank() == 0 ? 37 - ranks : 1}}) {
+    const Layout layout = Layout::from_local_size(world(), own);
+    const std::vector<double> expected = random_vector(A.size());
+    for (const Composed& solver : compositions({Helper::jacobi})) {
+      INFO(words_for(solver));
+      const Vector<double> x(layout);
+      const SolveResult shared = solver(on_device(A, layout, layout), on_device(A * expected, layout), x);
+      const SolveResult alone =
+          solver(on_device(A, A.size(), A.size()), on_device(A * expected, A.size()), Vector<double>(A.size()));
+      CHECK(shared.converged());
+      CHECK(relative_error(whole(x), expected) < 1e-6);
+      CHECK(std::abs(shared.iterations - alone.iterations) <= 1);
+    }
   }
 }
 

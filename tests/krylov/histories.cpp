@@ -4,6 +4,8 @@
 #include <spargo/krylov/arnoldi.hpp>
 #include <spargo/precond/jacobi.hpp>
 #include <support/allocations.hpp>
+#include <support/awkward.hpp>
+#include <support/conduct.hpp>
 #include <support/solving.hpp>
 #include <utility>
 #include <vector>
@@ -160,6 +162,23 @@ TEST_CASE("A repeated solve allocates nothing and gives the same bits", "[ranks]
     fill(x, 0);
     CHECK(allocations_during([&] { CHECK(solve(b, x).converged()); }) == 0);
     CHECK(whole(x) == first);
+  }
+}
+
+TEST_CASE("Every method keeps to the instance of its matrix, wherever the vectors were made") {
+  const Context<> context = context_on_new_instance();
+  for (const HostMatrix<>& host : {uneven_grid<double>(true), floating(laplacian_2d(12))}) {
+    const auto A = on_device(host, 144, 144).on(context);
+    const Vector<double> b = on_device(host * random_vector(144), 144);
+    const Vector<double> x(144);
+    for (const KrylovMethod<double>& method : every_method<double>()) {
+      INFO(method.name);
+      const auto solve = method.make(A, Jacobi(A), {.rtol = 1e-5, .damping = 0.9});
+      check_conduct(context, [&] {
+        fill(context, x.values(), 0.5);
+        CHECK(solve(b, x).converged());
+      });
+    }
   }
 }
 

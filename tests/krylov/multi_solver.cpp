@@ -10,6 +10,7 @@
 #include <spargo/sparse/block_matrix.hpp>
 #include <support/allocations.hpp>
 #include <support/columns.hpp>
+#include <support/conduct.hpp>
 #include <support/solving.hpp>
 #include <vector>
 
@@ -88,6 +89,26 @@ TEST_CASE("columns that are solved together each meet the stopping rule", "[mult
     CHECK(test::allocations_during([&] { results = solver.solve(b, x); }) == 0);
     for (const auto& result : solver.solve(b, x)) CHECK((result.converged() && result.iterations == 0));
   }
+  SECTION("whatever the scale of the matrix") {
+    Columns<double> B = test::random_columns(A.size(), 8);
+    const int iterations = test::check_columns(A, B, solver);
+    A.scale(GENERATE(1e-100, 1e100));
+    solver.update(test::on_device(A));
+    CHECK(test::check_columns(A, B, solver) == iterations);
+  }
+  SECTION("from guesses that are far off") {
+    const Columns<double> B = test::random_columns(A.size(), 8);
+    const auto x = test::on_device(test::random_columns(A.size(), 8, 100), matrix.row_layout());
+    for (int j = 0; j < 8; ++j) scale(std::pow(14.0, j), x[j], x[j]);
+    for (const auto& result : solver.solve(test::on_device(B, matrix.row_layout()), x)) CHECK(result.converged());
+    for (int j = 0; j < 8; ++j) CHECK(test::relative_residual(A, B[j], test::whole(x[j])) <= 1.01e-8);
+  }
+  SECTION("or say that it is out of reach") {
+    solver.options().rtol = 1e-19;
+    const auto b = test::on_device(test::random_columns(A.size(), 4), matrix.row_layout());
+    for (const auto& result : solver.solve(b, spargo::MultiVector<double>(matrix.row_layout(), 4)))
+      CHECK((result.reason == Reason::stagnated && result.relative_residual < 1e-13));
+  }
   SECTION("after an update to penalty rows") {
     const int last = A.size() - 1;
     A(0, 0) += 1e30, A(last, last) += 1e30;
@@ -99,6 +120,34 @@ TEST_CASE("columns that are solved together each meet the stopping rule", "[mult
     for (const auto& result : solver.solve(test::on_device(B, matrix.row_layout()), x)) CHECK(result.converged());
     for (int j = 0; j < 5; ++j) CHECK(test::relative_error(test::whole(x[j]), exact[j]) < 1e-5);
   }
+}
+
+TEST_CASE("columns are solved on few rows or none", "[multi_solver][ranks]") {
+  const int n = GENERATE(0, 1, 6);
+  const auto A = test::laplacian_1d(n);
+  const auto rows =
+      test::Layout::from_local_size(test::world(), test::world().rank() == test::world().size() / 2 ? n : 0);
+  const auto matrix = test::on_device(A, rows, rows);
+  const Columns<double> B = test::random_columns(n, 8);
+  const spargo::MultiVector<double> x(rows, 8);
+  const auto results =
+      spargo::multi_solver<spargo::Cg>(matrix, spargo::Jacobi(matrix)).solve(test::on_device(B, rows), x);
+  for (int j = 0; j < 8; ++j) {
+    CHECK((results[j].converged() && results[j].iterations <= n));
+    CHECK(test::relative_error(A * test::whole(x[j]), B[j]) < 1e-7);
+  }
+}
+
+TEST_CASE("columns are solved on the instance of the matrix", "[multi_solver]") {
+  const auto context = test::context_on_new_instance();
+  const auto A = test::on_device(test::laplacian_2d(8), 64, 64).on(context);
+  auto solver = spargo::multi_solver<spargo::Cg>(A, spargo::Jacobi(A));
+  const auto b = test::on_device(test::random_columns(64, 9), 64);
+  const spargo::MultiVector<double> x(A.row_layout(), 9);
+  test::check_conduct(context, [&] {
+    for (const auto& column : x) fill(context, column.values(), 0.0);
+    for (const auto& result : solver.solve(b, x)) CHECK(result.converged());
+  });
 }
 
 TEST_CASE("each column has its own result", "[multi_solver][ranks]") {
@@ -138,6 +187,10 @@ TEST_CASE("each column has its own result", "[multi_solver][ranks]") {
     B[6][39] = std::numeric_limits<double>::quiet_NaN();
     CHECK_THROWS_WITH(solver.solve(test::on_device(B, matrix.row_layout()), x),
                       ContainsSubstring("column 6: row 39 of b"));
+    CHECK_THROWS_WITH(solver.solve(b, test::on_device(B, matrix.row_layout())),
+                      ContainsSubstring("column 6: row 39 of the initial guess"));
+    A(20, 19) = std::numeric_limits<double>::infinity();
+    CHECK_THROWS_WITH((solver.update(test::on_device(A)), solver.solve(b, x)), ContainsSubstring("row 20"));
     CHECK(solver.options().max_iterations == spargo::KrylovOptions().max_iterations);
   }
 }

@@ -99,6 +99,25 @@ TEST_CASE("a composed solver takes the steps of the typed one, before and after 
   CHECK(history_of(composed) == history_of(typed));
 }
 
+TEST_CASE("the limits of a composed solver can be changed, and are checked", "[options][ranks]") {
+  const auto A = test::on_device(test::laplacian_2d(9));
+  const auto b = test::on_device(test::random_vector<double>(81), A.row_layout());
+  const spargo::Vector<double> x(A.row_layout());
+  const auto solver = small_registry().compose(A, OptionList("--max-iterations 2"));
+  CHECK(solver.options().max_iterations == 2);
+  solver.options().max_iterations = 100;
+  solver.options().rtol = 1e-2;
+  const spargo::SolveResult result = solver.solve(b, x);
+  CHECK((result.converged() && result.relative_residual < 1e-2 && result.relative_residual > 1e-3));
+  solver.options().atol = -1;
+  CHECK_THROWS_WITH(solver.solve(b, x), ContainsSubstring("must not be negative"));
+  CHECK_THROWS_WITH(solver.apply(b, x), ContainsSubstring("must not be negative"));
+
+  const spargo::AnySolver<Registered> pair = spargo::detail::KrylovPair<Registered>(A, spargo::Jacobi(A), {});
+  pair.options().max_iterations = 3;
+  CHECK(pair.solve(b, x).iterations == 3);
+}
+
 TEST_CASE("a user's method gets every kind of field, and the hints if it has the same matrix", "[options]") {
   const auto A = test::on_device(test::laplacian_1d(6));
   ProbeOptions seen;

@@ -2,6 +2,7 @@
 #include <catch2/matchers/catch_matchers_string.hpp>
 #include <support/allocations.hpp>
 #include <support/awkward.hpp>
+#include <support/conduct.hpp>
 #include <support/instances.hpp>
 #include <support/solving.hpp>
 
@@ -185,6 +186,35 @@ TEST_CASE("A repeated solve allocates nothing, and gives the same bits", "[ranks
     CHECK(whole(x) == first);
     CHECK(relative_residual(host, random_vector(host.size()), first) <= 1.001e-8);
   }
+}
+
+TEST_CASE("A Solver keeps to the instance of its matrix, whatever it chooses") {
+  const Context<> context = context_on_new_instance();
+  for (const HostMatrix<>& host : {laplacian_2d(20), convection_2d(20, 5), scrambled(laplacian_2d(8)), stokes_2d(6)}) {
+    for (const double memory_limit : {1e9, 0.0}) {
+      const int n = host.size();
+      const Solver solver(on_device(host, n, n).on(context), {.memory_limit = memory_limit});
+      const Vector<double> b = on_device(host * random_vector(n), n);
+      const Vector<double> x(n);
+      INFO(n << " rows, memory limit " << memory_limit);
+      check_conduct(context, [&] {
+        fill(context, x.values(), 0.0);
+        CHECK(solver.solve(b, x).converged());
+      });
+    }
+  }
+}
+
+TEST_CASE("solve refuses bad vectors before it sets anything up", "[ranks]") {
+  const Solver solver(on_device(laplacian_2d(5)));
+  std::vector<double> values(25);
+  values[9] = std::nan("");
+  const Vector<double> spoilt = on_device(values, spread(25));
+  const Vector<double> zero(spread(25));
+  CHECK_THROWS_WITH(solver.solve(spoilt, zero), ContainsSubstring("row 9 of b"));
+  CHECK_THROWS_WITH(solver.solve(zero, spoilt), ContainsSubstring("row 9 of the initial guess"));
+  CHECK_THROWS_WITH(solver.solve(zero, zero), ContainsSubstring("different vectors"));
+  CHECK_THAT(to_string(solver.describe()), ContainsSubstring("nothing is set up"));
 }
 
 TEST_CASE("A forecast follows the recent rate, through a rise and gaps") {
