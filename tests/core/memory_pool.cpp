@@ -69,6 +69,8 @@ TEST_CASE("a pool gives back unused memory before it reports that there is none"
   void* block = pool.acquire(3 << 20);
   CHECK_THROWS_WITH(pool.acquire(2 << 20), Catch::Matchers::ContainsSubstring("out of scarce memory"));
   CHECK(pool.bytes_held() == FourMegabytes::in_use);
+  pool.release(pool.acquire(1000000));  // fits only without the usual reserve
+  CHECK_THROWS_WITH(pool.acquire(~std::size_t{0}), Catch::Matchers::ContainsSubstring("cannot have"));
   pool.release(block);
 }
 

@@ -97,6 +97,7 @@ TEST_CASE("Matrix Market: damage is named with its line") {
       {"coordinate real general\n", "before the line of sizes"}};
   for (const auto& [text, message] : cases) CHECK_THROWS_WITH(market(text), ContainsSubstring(message));
   CHECK_THROWS_WITH(open_file("1 1 1\n"), ContainsSubstring("neither PETSc binary nor Matrix Market"));
+  CHECK_THROWS_WITH(open_file(std::string(17 << 20, '%')), ContainsSubstring(":1: the line is longer than"));
   CHECK_THROWS_WITH(open_file(""), ContainsSubstring("is empty"));
   CHECK_THROWS_WITH(MatrixFile(test::Scratch() / "absent"), ContainsSubstring("absent: cannot open"));
   CHECK_THROWS_WITH(MatrixFile(test::Scratch() / "."), ContainsSubstring("cannot read"));

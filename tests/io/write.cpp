@@ -24,6 +24,11 @@ template <class Scalar>
 void check_round_trip(int rows, int columns) {
   using Limits = std::numeric_limits<spargo::RealOf<Scalar>>;
   std::vector<Scalar> values = test::random_vector<Scalar>(rows);
+  for (int i = 0; i < rows; ++i) {  // of every magnitude, subnormal ones included
+    constexpr int lowest = Limits::min_exponent - Limits::digits;
+    const int exponent = lowest + static_cast<int>(spargo::uniform(2, i) * (Limits::max_exponent - lowest));
+    values[i] *= std::ldexp(spargo::RealOf<Scalar>(1), exponent);
+  }
   values[0] = -0.0;
   values[1] = Limits::denorm_min();
   values[2] = Limits::max();

@@ -138,7 +138,7 @@ TEST_CASE("Other exceptions keep their type if all ranks throw them, and else be
   if (world.is_serial()) return;
   CHECK(error_of(world, [&] {
           if (world.rank() == 1) throw std::bad_alloc();
-        }) == from_rank(world, std::bad_alloc().what(), 1));
+        }) == from_rank(world, "out of host memory", 1));
   CHECK(error_of(world, [&] {
           if (world.rank() == 1) throw Foreign();
         }).ends_with("(rank 1)"));

@@ -142,6 +142,10 @@ TEST_CASE("Unusable communicators, options and routes are refused", "[ranks]") {
   Route too_long;
   if (test::world().rank() == 0) too_long.to.add(0, std::int64_t{1} << 31);
   CHECK_THROWS_WITH(test::world().network()->open(too_long), ContainsSubstring("2147483648 items"));
+  double first = 0;
+  const std::span too_many(&first, std::size_t{1} << 31);  // refused before it is read
+  CHECK_THROWS_WITH(test::world().network()->sum(too_many), ContainsSubstring("2147483648 numbers"));
+  CHECK_THROWS_WITH(test::world().network()->start_sum(too_many), ContainsSubstring("2147483648 numbers"));
 }
 
 TEST_CASE("Communicators, windows, tags and buffers stay level, also through failures", "[ranks]") {

@@ -34,5 +34,8 @@ TEST_CASE("A bad size on one rank is refused on all", "[ranks]") {
   const Communicator world = test::world();
   CHECK_THROWS_AS(Layout::from_local_size(world, world.rank() == 0 ? -1 : 4), Error);
   CHECK_THROWS_AS(Layout::from_local_size(world, world.rank() == 0 ? GlobalIndex{1} << 31 : 4), Error);
+  CHECK(Layout(Layout::most_local_rows).local_size() == Layout::most_local_rows);
+  CHECK_THROWS_AS(Layout(Layout::most_local_rows + 1), Error);
+  CHECK_THROWS_AS(Layout(Layout::most_local_rows / 2 + 1).scaled(2), Error);
   CHECK_THROWS_AS(require_layout(Layout::even(world, 8), Layout::even(world, 9), "x"), Error);
 }

@@ -1,6 +1,9 @@
 #include <catch2/catch_template_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>
+#include <catch2/generators/catch_generators_range.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
+#include <numeric>
+#include <random>
 #include <spargo/sparse/dirichlet.hpp>
 
 #include "reference.hpp"
@@ -81,6 +84,35 @@ TEMPLATE_TEST_CASE("assembly sums repeats and ignores negative indices", "[spars
 
 TEST_CASE("assembly takes 64-bit indices", "[sparse][ranks]") {
   check_assembly<double, std::int64_t>(70, 50, 2000, Split::even);
+}
+
+TEST_CASE("assembly ignores the order of the entries, and which rank has them", "[sparse][ranks]") {
+  const int seed = GENERATE(range(0, 12));
+  CAPTURE(seed);
+  const auto draw = [](int stream, int k, int bound) { return static_cast<int>(spargo::uniform(stream, k) * bound); };
+  const int m = 1 + draw(1, seed, 60);
+  const int n = 1 + draw(2, seed, 60);
+  std::vector<int> order(1 << seed);
+  std::iota(order.begin(), order.end(), 0);
+  std::mt19937 generator(seed);
+  for (int shuffle = 0; shuffle < 3; ++shuffle, std::ranges::shuffle(order, generator)) {
+    HostMatrix<> expected(m, n);
+    std::vector<int> rows;
+    std::vector<int> columns;
+    std::vector<double> values;
+    for (const int k : order) {
+      const int i = draw(3, k, m);
+      const int j = draw(4, k, n);
+      const double value = draw(5, k, 2001) - 1000;  // whole numbers, whose sums are exact in any order
+      expected(i, j) += value;
+      if (draw(6 + shuffle, k, test::world().size()) != test::world().rank()) continue;
+      rows.push_back(i);
+      columns.push_back(j);
+      values.push_back(value);
+    }
+    const CooAssembler<double> assembler(test::spread(m), test::spread(n), array(rows), array(columns));
+    CHECK(matrix_error(assembler.assemble(array(values)), expected) == 0);
+  }
 }
 
 TEST_CASE("repeats are summed in the order of the input", "[sparse]") {

@@ -1,5 +1,6 @@
 #include <catch2/catch_template_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>
+#include <catch2/generators/catch_generators_range.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
 #include <spargo/sparse/block_matrix.hpp>
 
@@ -62,6 +63,18 @@ TEMPLATE_TEST_CASE("every format multiplies matrices of every shape", "[sparse][
     INFO(shape);
     for (const Split split : {Split::even, Split::one_rank, Split::lopsided}) check_all_formats<3>(reference, split);
   }
+}
+
+TEST_CASE("every format multiplies matrices of random shapes", "[sparse][ranks]") {
+  const int seed = GENERATE(range(0, 40));
+  CAPTURE(seed);
+  const auto draw = [&](int index, int most) {
+    return static_cast<int>(std::pow(most + 1, spargo::uniform(seed, index)));
+  };
+  const int longest = draw(0, 300);
+  const auto length = [&](int i) { return draw(3 + i, longest + 1) - 1; };
+  check_all_formats<3>(test::random_matrix(3 * draw(1, 200), 3 * draw(2, 200), length, seed),
+                       static_cast<Split>(seed % 3));
 }
 
 TEST_CASE("every format takes 64-bit indices", "[sparse][ranks]") {

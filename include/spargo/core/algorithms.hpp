@@ -52,6 +52,7 @@ struct ListAndCall {
 
 }  // namespace detail
 
+/// Sets every element to `value`.
 template <class T, DeviceType Device>
 SPARGO_LAUNCHER void fill(const Context<Device>& context, const Array<T, Device>& array,
                           std::type_identity_t<T> value) {
@@ -136,7 +137,8 @@ struct Lengths {
 template <class Offset>
 void require_offsets_hold(std::int64_t entries) {
   if (std::cmp_greater(entries, std::numeric_limits<Offset>::max())) {
-    fail("overflow: {} entries are too many for {}-bit offsets; use 64-bit offsets", entries, 8 * sizeof(Offset));
+    fail("overflow: {} entries are too many for {}-bit offsets; use 64-bit offsets or more ranks", entries,
+         8 * sizeof(Offset));
   }
 }
 

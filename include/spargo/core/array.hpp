@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <spargo/core/allocation.hpp>
 #include <spargo/core/context.hpp>
 #include <spargo/core/error.hpp>
 #include <string>
@@ -30,8 +31,8 @@ void copy_bytes(const Space& space, void* to, const void* from, std::size_t byte
 }
 
 template <class Device>
-std::shared_ptr<void> acquire_from_pool(const Context<Device>& context, std::size_t bytes) {
-  return {context.pool()->acquire(bytes), [pool = context.pool()](void* block) { pool->release(block); }};
+std::shared_ptr<void> acquire_from_pool(const Context<Device>& context, const char* label, std::size_t bytes) {
+  return {context.pool()->acquire(bytes, label), [pool = context.pool()](void* block) { pool->release(block); }};
 }
 
 }  // namespace detail
@@ -45,15 +46,15 @@ class Array {
 
   Array() = default;
 
-  /// Leaves the elements uninitialised.
+  /// Leaves the elements uninitialised. Throws if there is no memory, even after the pool has given up what is idle.
   Array(const Context<Device>& context, const char* label, std::int64_t size) : size_(size) {
     if (size == 0) return;
+    const std::size_t bytes = detail::bytes_of(label, size, sizeof(T));
     if (context.is_pooled()) {
-      owner_ = detail::acquire_from_pool(context, size * sizeof(T));
+      owner_ = detail::acquire_from_pool(context, label, bytes);
       data_ = static_cast<T*>(owner_.get());
     } else if constexpr (has_view) {
-      keep(view_type(Kokkos::view_alloc(context.space(), Kokkos::WithoutInitializing, std::string(label)), size));
-      prefer_huge_pages<typename Device::memory_space>(data_, size * sizeof(T));
+      allocate_view(context, label, bytes);
     } else {
       *this = Array(context.pooled(), label, size);
     }
@@ -81,6 +82,7 @@ class Array {
     return view_type(whole, Kokkos::pair<std::size_t, std::size_t>(first, first + size_));
   }
 
+  /// `size` elements from `first` on, which share this memory and keep it alive.
   [[nodiscard]] Array slice(std::int64_t first, std::int64_t size) const {
     Array part = *this;
     part.data_ += first;
@@ -91,6 +93,14 @@ class Array {
  private:
   /// Users see arrays of numbers only; the rest need no view type compiled for them.
   static constexpr bool has_view = sizeof(T) >= 4 && (std::is_arithmetic_v<T> || requires(T value) { value.imag(); });
+
+  void allocate_view(const Context<Device>& context, const char* label, std::size_t bytes) requires has_view {
+    using Memory = typename Device::memory_space;
+    const auto properties = Kokkos::view_alloc(context.space(), Kokkos::WithoutInitializing, std::string(label));
+    detail::allocate_or_fail<Memory>(
+        label, bytes, [&] { keep(view_type(properties, size_)); }, [&] { context.pool()->trim(); });
+    prefer_huge_pages<Memory>(data_, bytes);
+  }
 
   template <class View>
   void keep(const View& view) {
@@ -125,7 +135,8 @@ void copy(const Context<Device>& context, const Array<T, Device>& from, const Ar
 /// A copy on the host.
 template <class T, DeviceType Device>
 std::vector<T> to_host(const Context<Device>& context, const Array<T, Device>& array) {
-  std::vector<T> host(array.size());
+  std::vector<T> host;
+  detail::report_host_shortage([&] { host.resize(array.size()); });
   if (host.empty()) return host;
   detail::copy_bytes<Kokkos::HostSpace, typename Device::memory_space>(context.space(), host.data(), array.data(),
                                                                        host.size() * sizeof(T));

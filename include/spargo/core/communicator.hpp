@@ -7,6 +7,7 @@
 #include <functional>
 #include <memory>
 #include <span>
+#include <spargo/core/allocation.hpp>
 #include <spargo/core/error.hpp>
 #include <spargo/core/region.hpp>
 #include <type_traits>
@@ -105,6 +106,7 @@ class Communicator {
     work();
     if (finish) finish();
   }
+  /// Takes the largest over the ranks, in place.
   void max_each(std::span<double> values) const {
     detail::count_reduction();
     if (!is_serial()) network_->max(values);
@@ -122,6 +124,7 @@ class Communicator {
     return value;
   }
   [[nodiscard]] double min(double value) const { return -max(-value); }
+  /// Whether `value` is true on some rank.
   [[nodiscard]] bool any(bool value) const { return max(value ? 1 : 0) > 0; }
 
   /// Every rank's value, in the order of the ranks.
@@ -146,11 +149,13 @@ class Communicator {
   }
 
   /// Returns `work()`, which may communicate. If it throws on any rank, all ranks throw the same `Error`.
+  /// A `std::bad_alloc` becomes an `Error` on one process too.
   template <class Work>
   std::invoke_result_t<Work> collectively(const Work& work) const {
     using Result = std::invoke_result_t<Work>;
     if constexpr (std::is_void_v<Result>) {
-      is_serial() ? work() : network_->collectively(work);
+      const auto guarded = [&] { detail::report_host_shortage(work); };
+      is_serial() ? guarded() : network_->collectively(guarded);
     } else {
       std::unique_ptr<Result> result;
       collectively([&] { result = std::make_unique<Result>(work()); });

@@ -11,6 +11,7 @@ namespace spargo {
 template <class T>
 concept DeviceType = Kokkos::is_device_v<T>;
 
+/// That of Kokkos' default execution space.
 using DefaultDevice = Kokkos::DefaultExecutionSpace::device_type;
 
 /// Whether kernels run on a GPU. Only primitives ask; algorithms do not.

@@ -19,6 +19,7 @@ inline std::string to_string(const Description& tree, std::size_t depth = 0) {  
   return lines;
 }
 
+/// What its `name()` says, if it has one.
 template <class M>
 std::string name_of(const M& preconditioner) {
   if constexpr (requires { preconditioner.name(); }) {

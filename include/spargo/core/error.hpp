@@ -7,7 +7,7 @@
 
 namespace spargo {
 
-/// Misuse or bad input. A solve that does not converge is a result, not an error.
+/// Misuse, bad input or a lack of memory. A solve that does not converge is a result, not an error.
 class Error : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;

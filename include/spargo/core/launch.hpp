@@ -2,7 +2,9 @@
 
 #include <Kokkos_Core.hpp>
 #include <algorithm>
+#include <atomic>
 #include <cstdint>
+#include <exception>
 #include <spargo/core/context.hpp>
 #include <spargo/core/reduction.hpp>
 #include <spargo/core/region.hpp>
@@ -36,9 +38,10 @@
 
 namespace spargo {
 
+/// The quotient by a positive divisor, rounded up. It never overflows.
 template <class T>
 KOKKOS_FORCEINLINE_FUNCTION constexpr T divide_up(T dividend, std::type_identity_t<T> divisor) {
-  return (dividend + divisor - 1) / divisor;
+  return dividend / divisor + (dividend % divisor > 0 ? 1 : 0);
 }
 
 /// Asks a CPU to fetch what lies `Ahead` bytes past `address`, which need not exist. Sparse kernels spend so many
@@ -94,25 +97,41 @@ Sum launch(const char* label, const Policy& policy, const Body& body) {
   return sum;
 }
 
+/// The first exception of a host kernel, such as a `std::bad_alloc`. Leaving a parallel region would end the program.
+struct KernelFailure {
+  std::atomic_flag is_claimed;
+  std::exception_ptr error;
+};
+
 /// One block of a host kernel behind a function pointer, so that Kokkos' dispatch is compiled once for all kernels.
 struct HostBlocks {
   void (*run)(const void*, int);
   const void* closure;
+  KernelFailure* failure = nullptr;
 
-  void operator()(int block) const { run(closure, block); }
+  void operator()(int block) const {
+    try {
+      run(closure, block);
+    } catch (...) {
+      if (!failure->is_claimed.test_and_set()) failure->error = std::current_exception();
+    }
+  }
 };
 
 template <class Space>
 void run_host_blocks(const Space& space, const char* label, int blocks, HostBlocks body) {
 #ifndef KOKKOS_ENABLE_HPX  // the one host back end that is asynchronous
   // Waking the threads costs more than a single block, but a tool must see every kernel.
-  if (blocks == 1 && !Kokkos::Tools::profileLibraryLoaded()) return body(0);
+  if (blocks == 1 && !Kokkos::Tools::profileLibraryLoaded()) return body.run(body.closure, 0);
 #endif
+  KernelFailure failure;
+  body.failure = &failure;
   Kokkos::parallel_for(label, Kokkos::RangePolicy<Space, Kokkos::IndexType<int>>(space, 0, blocks).set_chunk_size(1),
                        body);
 #ifdef KOKKOS_ENABLE_HPX
   space.fence(label);
 #endif
+  if (failure.error) std::rethrow_exception(failure.error);
 }
 
 /// Splits [0, n) into blocks of at least `grain` and adds up `range(begin, end)` over them. The split depends on n

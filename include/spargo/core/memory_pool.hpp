@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <map>
 #include <mutex>
-#include <spargo/core/error.hpp>
+#include <spargo/core/allocation.hpp>
 
 #ifdef __linux__
 #include <sys/mman.h>
@@ -36,7 +36,9 @@ class MemoryPool {
   MemoryPool& operator=(const MemoryPool&) = delete;
   ~MemoryPool() { free_unused_chunks(); }
 
-  void* acquire(std::size_t bytes) {
+  /// A block of at least `bytes`. If there is no memory, throws an `Error` that names `label`, and serves on.
+  void* acquire(std::size_t bytes, const char* label = "work space") {
+    if (bytes > detail::largest_allocation) fail("{} cannot have {} bytes", label, bytes);
     const std::scoped_lock lock(mutex_);
     bytes = (bytes / alignment + 1) * alignment;
     auto best = blocks_.end();
@@ -44,7 +46,7 @@ class MemoryPool {
       const bool fits = !block->second.in_use && block->second.bytes >= bytes;
       if (fits && (best == blocks_.end() || block->second.comes_before(best->second))) best = block;
     }
-    if (best == blocks_.end()) best = grow(bytes);
+    if (best == blocks_.end()) best = grow(bytes, label);
     auto& [address, block] = *best;
     if (block.bytes > bytes) blocks_.emplace(address + bytes, Block{.bytes = block.bytes - bytes, .age = block.age});
     block.bytes = bytes;
@@ -52,6 +54,7 @@ class MemoryPool {
     return address;
   }
 
+  /// Takes back what `acquire` returned.
   void release(void* address) {
     const std::scoped_lock lock(mutex_);
     const auto block = blocks_.find(static_cast<std::byte*>(address));
@@ -86,29 +89,22 @@ class MemoryPool {
   };
   using Iterator = typename std::map<std::byte*, Block>::iterator;
 
-  Iterator grow(std::size_t bytes) {
-    bytes = std::max(bytes, std::clamp<std::size_t>(held_ / 2, 256 << 10, largest_step));
+  Iterator grow(std::size_t needed, const char* label) {
+    std::size_t bytes = std::max(needed, std::clamp<std::size_t>(held_ / 2, 256 << 10, largest_step));
     // Large chunks that lie idle and yet do not fit are traded for the new one. The limit ends any cycle of trades.
     if (traded_ < held_) traded_ += free_unused_chunks(largest_step + 1);
-    void* chunk = try_allocate(bytes);
-    if (chunk == nullptr) {
+    void* chunk = nullptr;
+    const auto economize = [&] {
       free_unused_chunks();
-      chunk = try_allocate(bytes);
-    }
-    if (chunk == nullptr) fail("out of {} memory: {} more bytes are needed", MemorySpace::name(), bytes);
+      bytes = needed;
+    };
+    detail::allocate_or_fail<MemorySpace>(
+        label, needed, [&] { chunk = MemorySpace().allocate("spargo::pool", bytes); }, economize);
     prefer_huge_pages<MemorySpace>(chunk, bytes);
     held_ += bytes;
     return blocks_
         .emplace(static_cast<std::byte*>(chunk), Block{.bytes = bytes, .chunk_bytes = bytes, .age = allocations_++})
         .first;
-  }
-
-  static void* try_allocate(std::size_t bytes) {
-    try {
-      return MemorySpace().allocate("spargo::pool", bytes);
-    } catch (const std::exception&) {
-      return nullptr;
-    }
   }
 
   void join_to_previous(Iterator block) {

@@ -10,9 +10,11 @@ namespace spargo {
 /// Numbers rows and columns across all ranks. Within a rank they are numbered by `int`.
 using GlobalIndex = std::int64_t;
 
+/// float or double.
 template <class T>
 concept RealScalar = std::same_as<T, float> || std::same_as<T, double>;
 
+/// A `Kokkos::complex` of float or double.
 template <class T>
 concept ComplexScalar = std::same_as<T, Kokkos::complex<float>> || std::same_as<T, Kokkos::complex<double>>;
 
@@ -36,15 +38,18 @@ using DoubleOf = std::conditional_t<ComplexScalar<T>, Kokkos::complex<double>, d
 template <ScalarType T>
 using FloatOf = std::conditional_t<ComplexScalar<T>, Kokkos::complex<float>, float>;
 
+/// The distance from 1 to the next number of that precision.
 template <ScalarType T>
 inline constexpr double epsilon = Kokkos::Experimental::epsilon_v<RealOf<T>>;
 
+/// The complex conjugate, in the type of `value`.
 template <ScalarType T>
 KOKKOS_FORCEINLINE_FUNCTION T conjugate(T value) {
   if constexpr (ComplexScalar<T>) value.imag() = -value.imag();
   return value;
 }
 
+/// |value|.
 template <ScalarType T>
 KOKKOS_FORCEINLINE_FUNCTION double magnitude(T value) {
   return Kokkos::abs(value);
@@ -64,6 +69,7 @@ KOKKOS_FORCEINLINE_FUNCTION DoubleOf<T> inner(T x, T y) {
   return DoubleOf<T>(conjugate(x)) * DoubleOf<T>(y);
 }
 
+/// Whether no part is NaN or infinite.
 template <ScalarType T>
 KOKKOS_FORCEINLINE_FUNCTION bool is_finite(T value) {
   return Kokkos::isfinite(Kokkos::real(value)) && Kokkos::isfinite(Kokkos::imag(value));

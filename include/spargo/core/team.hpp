@@ -8,7 +8,7 @@
 
 namespace spargo {
 
-/// The scratch memory of one team that every GPU offers.
+/// The scratch memory that every GPU offers a team of up to 256 threads: 48 KB, less what Kokkos takes for itself.
 inline constexpr std::size_t team_scratch_limit = 44 << 10;
 
 /// Threads that share scratch memory. On a CPU a team is one thread, and its barriers and atomics cost nothing.
@@ -28,6 +28,7 @@ struct Team {
   }
 };
 
+/// A block of GPU threads. Its atomics are for scratch and device memory alike.
 template <DeviceType Device>
 struct Team<Device, true> {
   static constexpr bool is_one_thread = false;

@@ -85,6 +85,7 @@ struct GridMap {
   }
 };
 
+/// What a `StructuredGrid` has beside its size.
 struct GridOptions {
   int unknowns = 1;                ///< of a point, which are consecutive rows
   std::array<bool, 3> periodic{};  ///< along each axis

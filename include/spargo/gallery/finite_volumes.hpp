@@ -102,6 +102,8 @@ Problem<Device> convection(int size, ConvectionOptions options, const Communicat
   return detail::discretize(detail::FiniteVolumes<detail::UpwindFace>{{{{size, size, size}}}, face}, communicator,
                             context);
 }
+
+/// The same with the default options.
 template <DeviceType Device = DefaultDevice>
 Problem<Device> convection(int size, const Communicator& communicator = {}, const Context<Device>& context = {}) {
   return convection(size, ConvectionOptions{}, communicator, context);

@@ -123,6 +123,8 @@ Problem<Device> elasticity(int size, ElasticityOptions options, const Communicat
       communicator.collectively([&] { return detail::block_coordinates(model.nodes, problem.b.layout(), context); });
   return problem;
 }
+
+/// The same with the default options.
 template <DeviceType Device = DefaultDevice>
 Problem<Device> elasticity(int size, const Communicator& communicator = {}, const Context<Device>& context = {}) {
   return elasticity(size, ElasticityOptions{}, communicator, context);
@@ -147,6 +149,8 @@ Problem<Device> icesheet(int size, IcesheetOptions options, const Communicator& 
   const detail::IceSheet model{{{{icesheet_column, size, size}}}, options.thickness_scale};
   return detail::discretize(model, communicator, context, icesheet_column);
 }
+
+/// The same with the default options.
 template <DeviceType Device = DefaultDevice>
 Problem<Device> icesheet(int size, const Communicator& communicator = {}, const Context<Device>& context = {}) {
   return icesheet(size, IcesheetOptions{}, communicator, context);

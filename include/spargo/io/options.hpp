@@ -13,15 +13,16 @@ struct ReadOptions {
   std::int64_t most_empty_rows = std::int64_t{1} << 24;
 };
 
+/// The formats that can be written.
 enum class FileFormat {
-  by_name,  ///< PETSc binary for names that end in .petsc or .bin, before any .gz; else Matrix Market
-  matrix_market,
-  petsc
+  by_name,        ///< PETSc binary for names that end in .petsc or .bin, before any .gz; else Matrix Market
+  matrix_market,  ///< text, with one matrix or vector
+  petsc           ///< PETSc's binary format
 };
 
 /// How to write a file. It is gzipped if its name ends in .gz.
 struct WriteOptions {
-  FileFormat format = FileFormat::by_name;
+  FileFormat format = FileFormat::by_name;  ///< by default, what the name of the file suggests
   /// For a PETSc that was built with 64-bit indices. Sizes beyond 32 bits get them in any case.
   bool petsc_64_bit_indices = false;
 };

@@ -36,9 +36,9 @@ template <class T, class Device, class Element>
 Array<T, Device> tabulate_on_host(const Context<Device>& context, const char* label, std::int64_t size,
                                   const Element& element) {
   const Array<T, Device> array(context, label, size);
-  const auto mirror = Kokkos::create_mirror_view(Kokkos::WithoutInitializing, array.view());
+  Bulk<T> staged(is_gpu<Device> ? size : 0);
   context.fence();
-  T* host = mirror.data();
+  T* host = is_gpu<Device> ? staged.data() : array.data();
   for (std::int64_t k = 0; k < size; ++k) host[k] = static_cast<T>(element(k));
   upload(context, host, array);
   return array;
@@ -146,8 +146,8 @@ class MatrixFile {
 
   template <class Rows, class Build>
   std::invoke_result_t<Build, Rows> with_own_rows(const Rows& whole, const Layout& layout, const Build& build) const {
-    if (communicator_.is_serial()) return build(whole);
-    return communicator_.collectively([&] { return build(detail::scatter_rows(whole, layout)); });
+    return communicator_.collectively(
+        [&] { return communicator_.is_serial() ? build(whole) : build(detail::scatter_rows(whole, layout)); });
   }
 
   template <class Integer, class Device>

@@ -17,6 +17,7 @@ namespace spargo {
 /// Linear cells, with their numbers and the order of their corners as in VTK.
 enum class CellShape : std::uint8_t { line = 3, triangle = 5, quadrilateral = 9, tetrahedron = 10, hexahedron = 12 };
 
+/// The points of one cell.
 constexpr int corner_count(CellShape shape) {
   return shape == CellShape::line ? 2 : shape == CellShape::triangle ? 3 : shape == CellShape::hexahedron ? 8 : 4;
 }

@@ -18,6 +18,9 @@ namespace spargo::mpi {
 class Environment {
  public:
   Environment(int& argc, char**& argv) : owns_mpi_(!detail::is_running()) {
+    int has_ended = 0;
+    MPI_Finalized(&has_ended);
+    if (has_ended != 0) fail("mpi::Environment: MPI has ended, and cannot start again. Make one for the whole program");
     int provided = 0;
     if (owns_mpi_) MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided);
   }

@@ -47,6 +47,7 @@ class MpiNetwork final : public Network, public std::enable_shared_from_this<Mpi
 
   std::function<void()> start_sum(std::span<double> values) override {
     if (values.empty()) return [] {};
+    require_countable(values);
     std::shared_ptr<OverlappedSums::Sum> sum;
     watch_.step([&] { sum = overlapped_.start(values); });
     return [this, sum, values] {
@@ -128,12 +129,18 @@ class MpiNetwork final : public Network, public std::enable_shared_from_this<Mpi
     exchanges_.release_buffers();
   }
 
+  static void require_countable(std::span<const double> values) {
+    if (!std::in_range<int>(values.size()))
+      fail("a reduction has {} numbers, but MPI counts up to 2^31 - 1. Reduce them in parts", values.size());
+  }
+
   void finish_collective() {
     watch_.wait_until([this] { return collective_.is_done(); });
   }
 
   void reduce(Collective::Kind kind, std::span<double> values) {
     if (values.empty()) return;
+    require_countable(values);
     const Region region("spargo::mpi::reduce");
     synchronize([&] {
       if (depth_ == 0) {  // there is nothing to watch for, and the blocking call is faster

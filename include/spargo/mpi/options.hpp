@@ -11,8 +11,8 @@ enum class Transport {
 
 /// The same on all ranks.
 struct Options {
-  Transport transport = Transport::requests;
-  bool device_buffers = true;           ///< hand device memory to an MPI that reports support for it
+  Transport transport = Transport::requests;  ///< of ghosts and off-rank contributions
+  bool device_buffers = true;                 ///< hand device memory to an MPI that reports support for it
   int ranks_per_window = 0;             ///< cuts a node into groups that share memory, such as sockets; 0 does not
   int longest_setup_message = 1 << 30;  ///< in bytes; longer ones travel in pieces
 };

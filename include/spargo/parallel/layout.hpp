@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <limits>
 #include <memory>
 #include <numeric>
 #include <spargo/core/communicator.hpp>
@@ -16,8 +15,9 @@ namespace spargo {
 /// Who owns which rows: each rank has one contiguous range, which may be empty.
 class Layout {
  public:
-  /// The most rows on one rank, ghosts included; a little under 2^31, so that rounding up to whole tiles is safe.
-  static constexpr GlobalIndex most_local_rows = std::numeric_limits<int>::max() - 1023;
+  /// The most rows on one rank, ghosts included. It stays well under 2^31, because a reduction of Kokkos on a GPU
+  /// rounds its range up, in `int`, by as much as a million.
+  static constexpr GlobalIndex most_local_rows = (GlobalIndex{1} << 31) - (1 << 24);
 
   Layout() = default;
 
@@ -78,6 +78,7 @@ class Layout {
   /// The global index of the first row of `rank`; for one past the last rank, `size()`.
   [[nodiscard]] GlobalIndex start(int rank) const { return starts_ ? (*starts_)[rank] : rank * size_; }
   [[nodiscard]] bool owns(GlobalIndex row) const { return row >= first_ && row < first_ + local_size_; }
+  /// The rank that owns a global row.
   [[nodiscard]] int owner(GlobalIndex row) const {
     return starts_ ? static_cast<int>(std::upper_bound(starts_->begin(), starts_->end(), row) - starts_->begin()) - 1
                    : 0;

@@ -63,7 +63,7 @@ class Mailbox {
     const std::size_t bytes = outgoing_bytes + from.items() * item_bytes;
     const bool on_device =
         is_gpu<Device> && (communicator.is_serial() || communicator.network()->takes_device_buffers());
-    buffers_ = is_gpu<Device> && !on_device && !is_idle_ ? pinned(bytes) : acquire_from_pool(context, bytes);
+    buffers_ = is_gpu<Device> && !on_device && !is_idle_ ? pinned(bytes) : acquire_from_pool(context, label, bytes);
     outgoing_ = incoming_ = static_cast<std::byte*>(buffers_.get());
     if (communicator.is_serial()) return;
     incoming_ += outgoing_bytes;
@@ -98,10 +98,14 @@ class Mailbox {
   }
 
  private:
+  static constexpr const char* label = "spargo::forest::buffers";
+
   static std::shared_ptr<void> pinned(std::size_t bytes) {
     using Pinned = Kokkos::SharedHostPinnedSpace;
-    return {Pinned().allocate("spargo::forest::buffers", bytes),
-            [bytes](void* data) { Pinned().deallocate("spargo::forest::buffers", data, bytes); }};
+    void* buffers = nullptr;
+    allocate_or_fail<Pinned>(
+        label, bytes, [&] { buffers = Pinned().allocate(label, bytes); }, [] {});
+    return {buffers, [bytes](void* data) { Pinned().deallocate(label, data, bytes); }};
   }
 
   Context<Device> context_;

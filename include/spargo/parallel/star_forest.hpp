@@ -18,7 +18,7 @@ struct Root {
   std::int64_t index = 0;
 };
 
-/// Ways to join a leaf to its root in `StarForest::reduce`.
+/// Joins a leaf to its root in `StarForest::reduce` by adding it.
 struct Add {
   template <class T>
   KOKKOS_FUNCTION T operator()(T root, const T& leaf) const {
@@ -26,12 +26,14 @@ struct Add {
     return root;
   }
 };
+/// Joins by overwriting the root.
 struct Replace {
   template <class T>
   KOKKOS_FUNCTION T operator()(const T& /*root*/, const T& leaf) const {
     return leaf;
   }
 };
+/// Joins by keeping the larger.
 struct Maximum {
   template <class T>
   KOKKOS_FUNCTION T operator()(const T& root, const T& leaf) const {
@@ -88,6 +90,7 @@ class StarForest {
   void broadcast_begin(const T* roots) const {
     if (state_) send(roots, state_->roots, mailbox(sizeof(T), true));
   }
+  /// Waits for the roots, and writes the leaves.
   template <class T>
   void broadcast_end(T* leaves) const {
     if (state_) receive(mailbox(sizeof(T), true), state_->leaves, leaves, Replace{});
@@ -113,6 +116,7 @@ class StarForest {
   void reduce_begin(const T* leaves) const {
     if (state_) send(leaves, state_->leaves, mailbox(sizeof(T), false));
   }
+  /// Waits for the leaves, and joins them.
   template <class T, class Join = Add>
   void reduce_end(T* roots, Join join = {}) const {
     if (state_) receive(mailbox(sizeof(T), false), state_->roots, roots, join);
@@ -135,6 +139,7 @@ class StarForest {
     if (state_) mailbox(sizeof(T), false);
   }
 
+  /// Adds the elements that `side` exchanges with `rank`, which follows its earlier neighbours.
   static void append(Side& side, int rank, const std::vector<std::int64_t>& indices) {
     side.neighbours.add(rank, std::ssize(indices));
     side.indices.insert(side.indices.end(), indices.begin(), indices.end());
@@ -156,12 +161,15 @@ class StarForest {
   };
 
   detail::Mailbox<Device>& mailbox(std::size_t item_bytes, bool from_roots) const {
+    const std::pair key(item_bytes, from_roots);
+    if (const auto known = state_->mailboxes.find(key); known != state_->mailboxes.end()) return known->second;
     const auto& sender = from_roots ? state_->roots : state_->leaves;
     const auto& receiver = from_roots ? state_->leaves : state_->roots;
-    return state_->mailboxes
-        .try_emplace({item_bytes, from_roots}, state_->context, state_->communicator, sender.neighbours,
-                     receiver.neighbours, item_bytes)
-        .first->second;
+    state_->communicator.collectively([&] {
+      state_->mailboxes.try_emplace(key, state_->context, state_->communicator, sender.neighbours, receiver.neighbours,
+                                    item_bytes);
+    });
+    return state_->mailboxes.at(key);
   }
 
   template <class T>

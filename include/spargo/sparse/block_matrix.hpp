@@ -36,13 +36,14 @@ requires(Block >= 1) class BlockMatrix : public detail::SlicedStorage<Scalar, De
  public:
   /// Collective.
   template <class Index, class Offset>
-  explicit BlockMatrix(const CrsMatrix<Scalar, Device, Index, Offset>& A) : BlockMatrix(A, {A.pattern(), Block}) {}
+  explicit BlockMatrix(const CrsMatrix<Scalar, Device, Index, Offset>& A)
+      : BlockMatrix(A.communicator().collectively([&] { return BlockMatrix(A, Blocks(A.pattern(), Block)); })) {}
 
   /// Takes new values on the same pattern. Collective.
   template <class Index, class Offset>
   void update(const CrsMatrix<Scalar, Device, Index, Offset>& A) {
     guard_.require_same(A.pattern(), "BlockMatrix");
-    store(A);
+    A.communicator().collectively([&] { store(A); });
   }
 
  private:

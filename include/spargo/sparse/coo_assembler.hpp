@@ -33,12 +33,9 @@ auto global_indices(const List& list) {
   return GlobalIndices<Integer>{Array<Integer, Device>(list).data()};
 }
 
-/// Throws, on every rank, unless every rank has the expected number of `what`.
-inline void require_count(const Communicator& communicator, std::int64_t found, std::int64_t expected,
-                          std::string_view what) {
-  communicator.collectively([&] {
-    if (found != expected) fail("{} {} were given for {} row indices", found, what, expected);
-  });
+/// Throws unless there is one of `what` for each row index.
+inline void require_count(std::int64_t found, std::int64_t expected, std::string_view what) {
+  if (found != expected) fail("{} {} were given for {} row indices", found, what, expected);
 }
 
 }  // namespace detail
@@ -65,7 +62,7 @@ class CooAssembler {
 
   /// A new matrix, with sorted rows. `values` is a view or an array with one value for each triplet.
   [[nodiscard]] matrix_type assemble(const Array<Scalar, Device>& values) const {
-    const matrix_type A(plan_.pattern());
+    const auto A = plan_.pattern().rows.communicator().collectively([&] { return matrix_type(plan_.pattern()); });
     assemble(values, A);
     return A;
   }
@@ -74,13 +71,16 @@ class CooAssembler {
   void assemble(const Array<Scalar, Device>& values, const matrix_type& A, Assembly mode = Assembly::insert) const {
     const Region region("spargo::assemble");
     detail::require_made_by(plan_.pattern(), A.pattern(), "CooAssembler");
-    detail::require_count(A.communicator(), values.size(), inputs_, "values");
-    plan_.apply(values.data(), A.values(), mode == Assembly::add);
+    const auto local = A.communicator().collectively([&] {
+      detail::require_count(values.size(), inputs_, "values");
+      return plan_.local_values(A.values());
+    });
+    plan_.apply(values.data(), local, A.values(), mode == Assembly::add);
   }
 
  private:
   static std::int64_t checked_size(const Communicator& communicator, std::int64_t rows, std::int64_t columns) {
-    detail::require_count(communicator, columns, rows, "column indices");
+    communicator.collectively([&] { detail::require_count(columns, rows, "column indices"); });
     return rows;
   }
 

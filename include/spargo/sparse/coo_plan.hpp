@@ -160,10 +160,16 @@ class CooPlan {
 
   [[nodiscard]] const Pattern<Device, Index, Offset>& pattern() const { return fold_.pattern(); }
 
-  /// Sets the values of a matrix with `pattern()`, or adds to them. Collective.
+  /// Where this rank adds up its inputs before they become `values`.
   template <class Scalar>
-  void apply(const Scalar* inputs, const Array<Scalar, Device>& values, bool add) const {
-    const Array<Scalar, Device> local = fold_.local_values(values, sums_.starts.size() - 1);
+  [[nodiscard]] Array<Scalar, Device> local_values(const Array<Scalar, Device>& values) const {
+    return fold_.local_values(values, sums_.starts.size() - 1);
+  }
+
+  /// Sets the values of a matrix with `pattern()`, or adds to them, by way of their `local_values`. Collective.
+  template <class Scalar>
+  void apply(const Scalar* inputs, const Array<Scalar, Device>& local, const Array<Scalar, Device>& values,
+             bool add) const {
     sum_inputs(pattern().context, sums_, inputs, local.data(), add && fold_.is_trivial());
     fold_.apply(local, values, add);
   }

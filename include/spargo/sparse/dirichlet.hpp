@@ -63,9 +63,11 @@ void apply_dirichlet(const Matrix& A, const typename Matrix::vector_type& b, con
     A.halo().exchange(at_columns);
     return at_columns;
   };
-  const auto counts = spread(filled<Scalar>(context, "spargo::ones", rows.size(), 1));
-  const auto sums = spread(values);
-  detail::eliminate(A, counts.data(), sums.data(), b.data());
+  A.communicator().collectively([&] {
+    const auto counts = spread(filled<Scalar>(context, "spargo::ones", rows.size(), 1));
+    const auto sums = spread(values);
+    detail::eliminate(A, counts.data(), sums.data(), b.data());
+  });
 }
 
 }  // namespace spargo

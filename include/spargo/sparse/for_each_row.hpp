@@ -18,6 +18,7 @@ struct Row {
   [[nodiscard]] KOKKOS_FORCEINLINE_FUNCTION int column(int k) const { return static_cast<int>(columns[k]); }
 };
 
+/// The `Row` of a kind of matrix.
 template <class Matrix>
 using RowOf = Row<typename Matrix::scalar_type, typename Matrix::index_type>;
 
@@ -35,6 +36,7 @@ struct Rows {
   }
 };
 
+/// What a kernel captures to read the rows of A, which must outlive it.
 template <class Scalar, class Device, class Index, class Offset>
 Rows<Scalar, Index, Offset> rows_of(const CrsMatrix<Scalar, Device, Index, Offset>& A) {
   return {A.offsets().data(), A.indices().data(), A.values().data()};

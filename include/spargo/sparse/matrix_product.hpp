@@ -76,8 +76,10 @@ class MatrixProduct {
     right_.require_same(B.pattern(), "MatrixProduct");
     detail::require_distinct(A, result_, "MatrixProduct");
     detail::require_distinct(B, result_, "MatrixProduct");
-    const Matrix extended = fetch_.apply(B);
-    accumulator_.refill(label, Recipe{rows_of(A), rows_of(extended)}, result_.pattern(), result_.values().data());
+    A.communicator().collectively([&] {
+      const Matrix extended = fetch_.apply(B);
+      accumulator_.refill(label, Recipe{rows_of(A), rows_of(extended)}, result_.pattern(), result_.values().data());
+    });
     return result_;
   }
 

@@ -46,6 +46,12 @@ SPARGO_LAUNCHER std::int64_t check_rows(const Context<Device>& context, const La
       KOKKOS_LAMBDA(int i) { return offset[i + 1] < offset[i] ? Position{i} : Position{}; });
   if (descent.found())
     fail("row {} ends before it begins: the offsets must not decrease", rows.first() + descent.value);
+  const Lengths lengths = reduce<Lengths>(
+      context, "spargo::longest_row", n, KOKKOS_LAMBDA(int i) {
+        return Lengths{0, static_cast<std::int64_t>(offset[i + 1] - offset[i])};
+      });
+  if (lengths.longest > Layout::most_local_rows)
+    fail("a row can hold at most {} entries, not {}", Layout::most_local_rows, lengths.longest);
 
   const Index* index = indices.data();
   const auto stray = reduce<Position>(
@@ -60,12 +66,7 @@ SPARGO_LAUNCHER std::int64_t check_rows(const Context<Device>& context, const La
     fail("entry {} (row {}) has column {}, which is outside [0, {})", stray.value, rows.first() + row,
          element(context, indices, stray.value), columns);
   }
-  return reduce<Lengths>(
-             context, "spargo::longest_row", n,
-             KOKKOS_LAMBDA(int i) {
-               return Lengths{0, static_cast<std::int64_t>(offset[i + 1] - offset[i])};
-             })
-      .longest;
+  return lengths.longest;
 }
 
 /// The pattern of rows with global column indices. On one process it wraps them; on several it renumbers a copy.

@@ -170,7 +170,8 @@ class Repartition {
   void forward(const Matrix& A, const Matrix& moved) const {
     guard_.require_same(A.pattern(), "Repartition");
     detail::require_made_by(plan_.pattern(), moved.pattern(), "Repartition");
-    plan_.apply(A.values().data(), moved.values(), /*add=*/false);
+    const auto local = A.communicator().collectively([&] { return plan_.local_values(moved.values()); });
+    plan_.apply(A.values().data(), local, moved.values(), /*add=*/false);
   }
 
   /// Copies x, which has the old layout, to `moved`, which has the new one.

@@ -137,20 +137,25 @@ class KeptSummary {
 template <ScalarType Scalar, DeviceType Device = DefaultDevice>
 class SlicedMatrix : public detail::SlicedStorage<Scalar, Device>, public detail::KeptSummary<Scalar, Device> {
  public:
+  /// Collective.
   template <class Index, class Offset>
   explicit SlicedMatrix(const CrsMatrix<Scalar, Device, Index, Offset>& A)
-      : detail::SlicedStorage<Scalar, Device>(A.pattern()), guard_(A.pattern()) {
-    store(A);
-  }
+      : SlicedMatrix(A.communicator().collectively([&] { return SlicedMatrix(A, A.pattern()); })) {}
 
-  /// Takes new values on the same pattern.
+  /// Takes new values on the same pattern. Collective.
   template <class Index, class Offset>
   void update(const CrsMatrix<Scalar, Device, Index, Offset>& A) {
     guard_.require_same(A.pattern(), "SlicedMatrix");
-    store(A);
+    A.communicator().collectively([&] { store(A); });
   }
 
  private:
+  template <class Matrix>
+  SlicedMatrix(const Matrix& A, const typename Matrix::pattern_type& pattern)
+      : detail::SlicedStorage<Scalar, Device>(pattern), guard_(pattern) {
+    store(A);
+  }
+
   template <class Matrix>
   void store(const Matrix& A) const {
     detail::copy_rows(A.on(this->context()), this->writer());

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <Kokkos_Core.hpp>
+#include <algorithm>
 #include <cstdint>
 #include <spargo/core/launch.hpp>
 #include <spargo/core/scalar.hpp>
@@ -145,10 +146,9 @@ Sum sliced_product(const Context<Device>& context, const char* label, const Slic
                                         : std::clamp<int>(72 / (Block * Block * sizeof(Stored)), 1, 3);
   const SlicedProduct<Sum, Scalar, Stored, Block, height, lanes, batch, Epilogue> kernel{
       slices.arrays(), values, x, block_rows, tiles, epilogue};
-  const auto entries_per_slice =
-      static_cast<int>(slices.low.size() / std::max<std::int64_t>(1, slices.strips.size() - 1));
-  return reduce<Sum>(context, label, tiles.count * kernel.threads_per_slice, kernel,
-                     height + entries_per_slice * Block * Block);
+  const std::int64_t entries_per_slice = slices.low.size() / std::max<std::int64_t>(1, slices.strips.size() - 1);
+  const auto cost = static_cast<int>(std::min<std::int64_t>(height + entries_per_slice * Block * Block, 1 << 20));
+  return reduce<Sum>(context, label, tiles.count * kernel.threads_per_slice, kernel, cost);
 }
 
 }  // namespace spargo::detail

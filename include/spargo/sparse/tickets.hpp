@@ -10,23 +10,27 @@
 namespace spargo::detail {
 
 /// Reads a word that another thread may be writing. `Kokkos::atomic_load` is a loop of compare-and-swap, which many
-/// waiting threads cannot afford; CUDA and HIP make a volatile access a relaxed atomic one.
+/// waiting threads cannot afford. CUDA and HIP make a volatile access a relaxed atomic one; C++ does not.
 template <std::integral T>
 KOKKOS_FORCEINLINE_FUNCTION T peek(const T* word) {
-#ifdef __SYCL_DEVICE_ONLY__
+#if defined(__CUDA_ARCH__) || defined(__HIP_DEVICE_COMPILE__)
+  return *static_cast<const volatile T*>(word);
+#elif defined(__SYCL_DEVICE_ONLY__)
   return Kokkos::atomic_load(word);
 #else
-  return *static_cast<const volatile T*>(word);
+  return __atomic_load_n(word, __ATOMIC_RELAXED);
 #endif
 }
 
 /// Writes a word for `peek`.
 template <std::integral T>
 KOKKOS_FORCEINLINE_FUNCTION void post(T* word, T value) {
-#ifdef __SYCL_DEVICE_ONLY__
+#if defined(__CUDA_ARCH__) || defined(__HIP_DEVICE_COMPILE__)
+  *static_cast<volatile T*>(word) = value;
+#elif defined(__SYCL_DEVICE_ONLY__)
   Kokkos::atomic_store(word, value);
 #else
-  *static_cast<volatile T*>(word) = value;
+  __atomic_store_n(word, value, __ATOMIC_RELAXED);
 #endif
 }
 

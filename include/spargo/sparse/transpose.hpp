@@ -61,7 +61,7 @@ class Transposer {
 
   /// The transpose of A, with sorted rows.
   [[nodiscard]] Matrix transpose(const Matrix& A) const {
-    const Matrix result(fold_.pattern());
+    const auto result = A.communicator().collectively([&] { return Matrix(fold_.pattern()); });
     transpose(A, result);
     return result;
   }
@@ -69,10 +69,12 @@ class Transposer {
   /// Overwrites the values of an earlier result.
   void transpose(const Matrix& A, const Matrix& result) const {
     const Region region("spargo::transpose::apply");
-    source_.require_same(A.pattern(), "Transposer");
-    detail::require_made_by(fold_.pattern(), result.pattern(), "Transposer");
-    detail::require_distinct(A, result, "Transposer");
-    const auto local = fold_.local_values(result.values(), local_.pattern.entries());
+    const auto local = A.communicator().collectively([&] {
+      source_.require_same(A.pattern(), "Transposer");
+      detail::require_made_by(fold_.pattern(), result.pattern(), "Transposer");
+      detail::require_distinct(A, result, "Transposer");
+      return fold_.local_values(result.values(), local_.pattern.entries());
+    });
     detail::transpose_values(local_, A.values().data(), local.data(), mode_);
     fold_.apply(local, result.values());
   }

@@ -13,6 +13,7 @@ class VectorAssembler {
  public:
   using vector_type = Vector<Scalar, Device>;
 
+  /// `rows` has the global row of each value to come, and is not needed afterwards. Collective.
   template <IndexList RowList>
   VectorAssembler(const Layout& layout, const RowList& rows, const Context<Device>& context = {})
       : context_(context), inputs_(rows.size()) {
@@ -26,7 +27,9 @@ class VectorAssembler {
 
   /// A new vector. `values` is a view or an array with one value for each row index.
   [[nodiscard]] vector_type assemble(const Array<Scalar, Device>& values) const {
-    const vector_type b = vector_type::uninitialized(halo_.layout(), context_);
+    const Layout& layout = halo_.layout();
+    const vector_type b =
+        layout.communicator().collectively([&] { return vector_type::uninitialized(layout, context_); });
     assemble(values, b);
     return b;
   }
@@ -34,8 +37,10 @@ class VectorAssembler {
   /// Replaces the values of b, or adds to them.
   void assemble(const Array<Scalar, Device>& values, const vector_type& b, Assembly mode = Assembly::insert) const {
     require_layout(b.layout(), halo_.layout(), "the vector to assemble");
-    detail::require_count(b.communicator(), values.size(), inputs_, "values");
-    const Array<Scalar, Device> ghosts(context_.pooled(), "spargo::ghosts", halo_.ghost_count());
+    const auto ghosts = b.communicator().collectively([&] {
+      detail::require_count(values.size(), inputs_, "values");
+      return Array<Scalar, Device>(context_.pooled(), "spargo::ghosts", halo_.ghost_count());
+    });
     detail::sum_inputs(context_, rows(halo_.owned(), halo_.ghost_count()), values.data(), ghosts.data(), false);
     halo_.forest().reduce_begin(ghosts.data());
     detail::sum_inputs(context_, rows(0, halo_.owned()), values.data(), b.data(), mode == Assembly::add);
