@@ -296,3 +296,21 @@ TEST_CASE("a dense border that outweighs all pivots does not make the factors de
   CHECK(direct.analyses() > 1);
   CHECK(direct.estimate().entries < 0.1 * n * n);
 }
+
+TEST_CASE("The search for pivots stops at the memory limit, and leaves Direct usable", "[direct]") {
+  const int n = 1500;
+  HostMatrix<> A(n);
+  for (int i = 1; i < n; ++i) {
+    A(i, i) = 1e-8 * (2 + test::random_number(1, i));  // no stable pivot unless the columns are scaled
+    A(i, 0) = A(0, i) = 1;
+  }
+  const auto matrix = test::on_device(A);
+  const std::vector<double> b = A * test::random_vector(n);
+  Direct direct(matrix, {.memory_limit = 4.0 * n * n, .rtol = 1e-30});
+  const std::vector<double> before = direct_pass(direct, b);
+  CHECK_THROWS_WITH(direct.solve(test::on_device(b, n), spargo::Vector<double>(n)),
+                    ContainsSubstring("the search for stable pivots needs over"));
+  CHECK_THROWS_WITH(direct_pass(direct, b), ContainsSubstring("no factors"));
+  direct.update(matrix);
+  CHECK(test::relative_error(direct_pass(direct, b), before) == 0);
+}

@@ -126,3 +126,30 @@ TEST_CASE("Matching scales ghost columns, and names a row that it cannot place",
   CHECK_THROWS_WITH(spargo::match_diagonal(test::on_device(A)), ContainsSubstring("global row 11"));
   check_same_system(A, spargo::match_diagonal(test::on_device(A), {.allow_singular = true}));
 }
+
+TEST_CASE("The prices prove an assignment cheapest where its searches are long", "[rescaling]") {
+  constexpr int n = 5000;
+  spargo::detail::HostCrs<std::int64_t> costs;
+  for (int i = 0; i < n; ++i) {
+    for (int k = 0; k < 5; ++k) {
+      costs.pattern.items.push_back(k == 0 ? i : static_cast<int>(n * spargo::uniform(k, i)));
+      costs.values.push_back(static_cast<std::int64_t>(1e6 * spargo::uniform(10 + k, i)));
+    }
+    costs.pattern.close_list();
+  }
+  const spargo::detail::Assignment found(costs);
+  REQUIRE(std::ranges::count(found.column_of_row, -1) == 0);
+  int proven_rows = 0;
+  for (int i = 0; i < n; ++i) {
+    bool is_feasible = found.row_of_column[found.column_of_row[i]] == i;
+    bool is_tight = false;
+    for (int k = 5 * i; k < 5 * i + 5; ++k) {
+      const int j = costs.pattern.items[k];
+      const std::int64_t excess = costs.values[k] - found.row_price[i] - found.column_price[j];
+      is_feasible = is_feasible && excess >= 0;
+      is_tight = is_tight || (excess == 0 && j == found.column_of_row[i]);
+    }
+    proven_rows += is_feasible && is_tight ? 1 : 0;
+  }
+  CHECK(proven_rows == n);
+}

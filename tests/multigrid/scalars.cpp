@@ -2,6 +2,7 @@
 #include <spargo/krylov/bicgstab.hpp>
 #include <spargo/krylov/cg.hpp>
 #include <spargo/multigrid/amg.hpp>
+#include <spargo/precond/chebyshev.hpp>
 #include <support/solving.hpp>
 
 using namespace spargo;
@@ -31,4 +32,25 @@ TEST_CASE("Multigrid works on complex matrices", "[ranks]") {
   for (int i = 0; i < A.size(); ++i) A(i, i) += Complex(0, 0.05);
   CHECK(iterations_to_solve(
             A, [](const auto& M, const auto& b, const auto& x) { return Bicgstab(M, Amg(M)).solve(b, x); }) <= 15);
+}
+
+TEST_CASE("The cycle for a complex Hermitian matrix is Hermitian", "[ranks]") {
+  HostMatrix<Complex> A = laplacian_2d<Complex>(24);
+  for (int i = 1; i < A.size(); ++i) {
+    if (A.rows[i].contains(i - 1)) A(i - 1, i) = conjugate(A(i, i - 1) = Complex(-0.9, 0.3 * random_number(1, i)));
+  }
+  const auto matrix = on_device(A);
+  const auto u = on_device(random_vector<Complex>(A.size(), 2), matrix.row_layout());
+  const auto v = on_device(random_vector<Complex>(A.size(), 3), matrix.row_layout());
+  const auto check_hermitian = [&](const auto& M) {
+    const Vector<Complex> Mu(u.layout());
+    const Vector<Complex> Mv(u.layout());
+    M.apply(u, Mu);
+    M.apply(v, Mv);
+    CHECK(magnitude(dot(u, Mv) - dot(Mu, v)) < 1e-6 * norm(u) * norm(Mv));
+  };
+  check_hermitian(Amg(matrix));
+  check_hermitian(Amg(matrix, {.block_size = 2}));
+  check_hermitian(Amg(matrix, {.semicoarsening = true}));
+  check_hermitian(Chebyshev(matrix));
 }

@@ -185,7 +185,8 @@ TEST_CASE("ILU names a bad row on every rank", "[precond][ranks]") {
   A.rows[21].clear();
   CHECK_THROWS_WITH(make(A, {.triangular_solve = TriangularSolve::colours}), ContainsSubstring("global row 21"));
   A(7, 8) = std::numeric_limits<double>::infinity();
-  CHECK_THROWS_WITH(make(A, {.drop_tolerance = 0.1, .shift = true}), ContainsSubstring("row 7 holds NaN or infinity"));
+  CHECK_THROWS_WITH(make(A, {.drop_tolerance = 0.1, .shift = true}),
+                    ContainsSubstring("row 7 of the matrix holds a NaN"));
 
   A = test::laplacian_1d(24);
   CHECK_THROWS_WITH(make(A, {.fill = -1}), ContainsSubstring("fill is -1"));

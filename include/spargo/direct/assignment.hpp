@@ -6,6 +6,7 @@
 #include <functional>
 #include <limits>
 #include <optional>
+#include <queue>
 #include <spargo/direct/host_crs.hpp>
 #include <tuple>
 #include <utility>
@@ -32,7 +33,9 @@ class Assignment {
     for (int i = 0; i < n_; ++i) take_tight_entry(i, /*only_diagonal=*/true);
     for (int i = 0; i < n_; ++i) take_tight_entry(i, /*only_diagonal=*/false);
     for (int i = 0; i < n_; ++i) {
-      if (column_of_row[i] < 0) augment_from(i);
+      if (column_of_row[i] >= 0) continue;
+      if (columns_reached_ > std::int64_t{4} * n_) aim_prices_at_free_columns();
+      augment_from(i);
     }
   }
 
@@ -96,8 +99,43 @@ class Assignment {
     return goal;
   }
 
+  /// The last searches wander through most of a matrix without geometry. So now and then one search goes backwards from
+  /// all free columns, and the prices take in its distances, which leads the next ones straight to their goals.
+  void aim_prices_at_free_columns() {
+    columns_reached_ = 0;
+    if (entries_of_column_.size() == 0) {
+      entries_of_column_ = lists_by_key(n_, costs_.pattern.items);
+      for (int i = 0; i < n_; ++i) row_of_entry_.resize(costs_.pattern.offsets[i + 1], i);
+    }
+    std::vector<Cost> to_goal(n_, far);
+    std::priority_queue<std::pair<Cost, int>, std::vector<std::pair<Cost, int>>, std::greater<>> queue;
+    for (int j = 0; j < n_; ++j) {
+      if (row_of_column[j] < 0) queue.emplace(to_goal[j] = 0, j);
+    }
+    Cost farthest = 0;
+    while (!queue.empty()) {
+      const auto [length, j] = queue.top();
+      queue.pop();
+      if (length > to_goal[j]) continue;
+      farthest = length;
+      for (const int k : entries_of_column_[j]) {
+        const int i = row_of_entry_[k];
+        const int before = column_of_row[i];
+        const Cost longer = length + costs_.values[k] - row_price[i] - column_price[j];
+        if (before >= 0 && longer < to_goal[before]) queue.emplace(to_goal[before] = longer, before);
+      }
+    }
+    for (int j = 0; j < n_; ++j) {
+      if (row_of_column[j] < 0) continue;
+      const Cost slack = std::min(to_goal[j], farthest);
+      column_price[j] -= slack;
+      row_price[row_of_column[j]] += slack;
+    }
+  }
+
   void augment_from(int start) {
     const int goal = search_from(start);
+    columns_reached_ += std::ssize(reached_);
     if (goal < 0) {
       // No later path can lead through these columns either.
       for (const int j : reached_) distance_[j] = std::numeric_limits<Cost>::min();
@@ -121,6 +159,9 @@ class Assignment {
   std::vector<int> previous_row_ = std::vector<int>(n_);
   std::vector<int> reached_;
   std::vector<std::tuple<Cost, int, int>> queue_;
+  std::int64_t columns_reached_ = 0;  ///< by all searches since the prices were last aimed
+  HostLists entries_of_column_;
+  std::vector<int> row_of_entry_;
 };
 
 /// A matching on the host. The scales belong to the rows and columns as they were.

@@ -41,11 +41,10 @@ class Direct {
   void update(const Matrix& A) {
     const Region region("spargo::direct::update");
     state_->guard.require_same(A.pattern(), "Direct");
-    state_->A = A;
-    state_->summary.reset();
-    if (state_->refinement) state_->refinement->update(A);
-    state_->gathered.update(A);
-    change_factors([](auto& lu, const Matrix& whole) { lu.refactor(whole); });
+    change_factors([&](auto& lu, const Matrix& whole) {
+      state_->take(A);
+      lu.refactor(whole);
+    });
   }
 
   /// z = A^-1 r, by one pass through the factors. z may be r.
@@ -55,6 +54,7 @@ class Direct {
   /// The x that is given is not read.
   SolveResult solve(const vector_type& b, const vector_type& x) {
     State& state = *state_;
+    state.require_factors();
     return state.A.communicator().collectively([&] {
       if (b.data() == x.data() && b.data() != nullptr) fail("b and x must be different vectors");
       if (!state.summary) state.summary = summarize(state.A);
@@ -93,7 +93,7 @@ class Direct {
       const Region region("spargo::direct::apply");
       require_layout(r.layout(), state->A.row_layout(), "r");
       require_layout(z.layout(), state->A.row_layout(), "z");
-      if (!state->is_factored) fail("Direct: there are no factors. A call of factor or update must succeed first");
+      state->require_factors();
       state->gathered.on_whole_vectors(r.data(), z.data(), [&](auto* b, auto* x) { state->lu.solve(b, x); });
     }
   };
@@ -102,6 +102,17 @@ class Direct {
     State(const Matrix& matrix, const DirectOptions& options)
         : A(matrix), guard(A.pattern()), gathered(A), lu(gathered.matrix(), options), rtol(options.rtol) {
       share_figures();
+    }
+
+    void take(const Matrix& changed) {
+      A = changed.on(A.context());
+      summary.reset();
+      if (refinement) refinement->update(A);
+      gathered.update(A);
+    }
+
+    void require_factors() const {
+      if (!is_factored) fail("Direct: there are no factors. A call of factor or update must succeed first");
     }
 
     /// Tells every rank what rank 0 found.

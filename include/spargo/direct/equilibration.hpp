@@ -57,6 +57,7 @@ Rescaling<Matrix> equilibrate(const Matrix& A) {
   using Device = typename Matrix::device_type;
   const Region region("spargo::equilibrate");
   return A.communicator().collectively([&] {
+    detail::require_finite_rows(A, "equilibrate");
     const Context<Device> context = A.context().pooled();
     const detail::RowsAndScales<Real, Device> how{{},
                                                   filled<Real>(context, "spargo::row_scale", A.local_rows(), 1),

@@ -7,9 +7,10 @@
 
 namespace spargo {
 
+/// For `match_diagonal`.
 struct MatchingOptions {
-  double diagonal_weight = 1;
-  bool allow_singular = false;
+  double diagonal_weight = 1;   ///< how many times an entry of the present diagonal counts; more moves fewer rows
+  bool allow_singular = false;  ///< leaves zeros on the diagonal where no order avoids them
 
   template <class List>
   void fields(List& list) {
@@ -32,6 +33,7 @@ Rescaling<Matrix> match_diagonal(const Matrix& A, const MatchingOptions& options
   if (!(options.diagonal_weight >= 1 && std::isfinite(options.diagonal_weight)))
     fail("match_diagonal: diagonal_weight is {}, but must be finite and at least 1", options.diagonal_weight);
   return A.communicator().collectively([&] {
+    detail::require_finite_rows(A, "match_diagonal");
     const detail::HostMatching<Real> found = detail::match_on_host<Real>(detail::host_crs(A), options.diagonal_weight);
     if (found.unmatched_row && !options.allow_singular) {
       fail(

@@ -25,6 +25,9 @@ inline constexpr bool has_eigen = true;
 template <class Index = int>
 std::vector<int> minimum_degree_order(const HostLists& graph) {
   const int n = graph.size();
+  // Eigen numbers the edges, and a fifth more as elbow room, with `Index`.
+  if (!std::in_range<Index>((std::ssize(graph.items) + n) / 5 * 6 + std::int64_t{8} * (n + 1)))
+    fail("Direct: a graph with {} edges is too large for the minimum degree ordering", graph.items.size());
   HostLists lower;
   for (int j = 0; j < n; ++j) {
     lower.items.push_back(j);  // Eigen takes a node without a diagonal entry for dense

@@ -8,16 +8,22 @@
 namespace spargo {
 
 /// How `Direct` orders the unknowns to keep its factors sparse.
-enum class FillOrdering : std::uint8_t { automatic, minimum_degree, dissection, natural };
+enum class FillOrdering : std::uint8_t {
+  automatic,       ///< minimum degree, or dissection where that pays
+  minimum_degree,  ///< approximate minimum degree, which needs Eigen
+  dissection,      ///< nested dissection, by METIS if it is there
+  natural          ///< as they are
+};
 constexpr auto words(FillOrdering /*unused*/) {
   return std::array{"automatic", "minimum-degree", "dissection", "natural"};
 }
 
+/// For `Direct`.
 struct DirectOptions {
-  FillOrdering ordering = FillOrdering::automatic;
-  bool allow_singular = false;
-  std::optional<double> memory_limit{};
-  std::optional<double> rtol{};
+  FillOrdering ordering = FillOrdering::automatic;  ///< how to keep the factors sparse
+  bool allow_singular = false;                      ///< replaces zero pivots, which solves consistent systems
+  std::optional<double> memory_limit{};             ///< in bytes, for the factors and for a search for pivots
+  std::optional<double> rtol{};                     ///< the relative residual that `solve` refines to
 
   template <class List>
   void fields(List& list) {

@@ -178,9 +178,9 @@ LabelledBlock<Value> assemble_on_host(const FactorPlan& plan, const FrontMaps& m
   return block;
 }
 
-/// Changes a plan to pivots that are stable for the values of A.
+/// Changes a plan to pivots that are stable for the values of A, unless the fronts would outgrow `memory_limit` bytes.
 template <CrsMatrixType Matrix>
-void plan_stable_pivots(const Matrix& A, FactorPlan& plan) {
+void plan_stable_pivots(const Matrix& A, double memory_limit, FactorPlan& plan) {
   using Scalar = typename Matrix::scalar_type;
   const FrontMaps maps(plan);
   const auto values = scaled_values(A, plan);
@@ -188,19 +188,27 @@ void plan_stable_pivots(const Matrix& A, FactorPlan& plan) {
   std::vector<int> rows;
   std::vector<int> columns;
   std::vector<int> handed_to(left.size());  // the delayed pivots that each front has been given
+  const auto bytes = [](double order) { return order * order * sizeof(DoubleOf<Scalar>); };
+  double waiting_bytes = 0;  // of what has been left for fronts to come
   for (int f = 0; f < std::ssize(left); ++f) {
     const Front& front = plan.tree.fronts[f];
+    if (const double needed = waiting_bytes + bytes(front.size + handed_to[f]); needed > memory_limit) {
+      fail(
+          "Direct: the search for stable pivots needs over {:.3g} GB, but the limit is {:.3g} GB. Use an iterative "
+          "solver, or Direct on subdomains",
+          1e-9 * needed, 1e-9 * memory_limit);
+    }
+    for (int c = front.child; c >= 0; c = plan.tree.fronts[c].sibling) waiting_bytes -= bytes(left[c].size());
     const int room = front.parent < 0 ? 0 : 64 + plan.tree.fronts[front.parent].size - handed_to[front.parent];
     left[f] = FrontSearch(assemble_on_host(plan, maps, values, f, left), {front.pivots, front.size},
                           least_pivot<Scalar>(front))
                   .run(rows, columns, std::max(room, 0));
+    waiting_bytes += bytes(left[f].size());
     if (front.parent >= 0) handed_to[front.parent] += left[f].size() - (front.size - front.pivots);
     // In a root, the largest entry is always a pivot.
     if (front.parent < 0 && left[f].size() > 0) fail("Direct: the factors overflow. Scale the matrix");
   }
-  plan.rows = std::move(rows);
-  plan.columns = std::move(columns);
-  plan.shape_fronts({symmetric_graph(plan.pattern, plan.rows, plan.columns), identity_order(A.local_rows())},
+  plan.shape_fronts(rows, columns, {symmetric_graph(plan.pattern, rows, columns), identity_order(A.local_rows())},
                     dense_tuning(A.context()));
 }
 

@@ -9,6 +9,7 @@
 #include <optional>
 #include <spargo/core/region.hpp>
 #include <spargo/direct/multifrontal.hpp>
+#include <spargo/direct/new_values.hpp>
 #include <spargo/direct/pivot_search.hpp>
 #include <string_view>
 #include <utility>
@@ -36,7 +37,7 @@ class PivotedLu {
   /// Factors the values that were analysed.
   void factor(const Matrix& A) {
     if (plan_.unmatched_row && !options_.allow_singular) {
-      require_finite(A);
+      require_finite_rows(A, "Direct");
       fail_singular(*plan_.unmatched_row);
     }
     effort_ = Effort::planned;
@@ -76,7 +77,8 @@ class PivotedLu {
 
   void search_pivots(const Matrix& A) {
     effort_ = effort_ == Effort::planned ? Effort::searched : Effort::unscaled;
-    analyze(100, [&] { plan_stable_pivots(A, plan_); });  // a readier exchange could undo the search
+    const double limit = options_.memory_limit.value_or(host_memory());
+    analyze(100, [&] { plan_stable_pivots(A, limit, plan_); });  // a readier exchange could undo the search
     factor_as_planned(A);
     if (std::isinf(report_.growth)) fail("Direct: the factors overflow. Scale the matrix, or use double precision");
     rule_.growth_limit = std::max(usual_growth(), 100 * report_.growth);  // no analysis would find less
@@ -99,7 +101,7 @@ class PivotedLu {
     if (!factors_) allocate(A.context());
     const Region region("spargo::direct::factor");
     report_ = factors_->factor(A, rule_);
-    if (report_.has_non_finite != 0) require_finite(A);
+    if (report_.has_non_finite != 0) require_finite_rows(A, "Direct");
     return report_;
   }
 
@@ -124,14 +126,6 @@ class PivotedLu {
   static bool is_singular(const PivotReport& report) { return report.singular_row != PivotReport::none; }
   [[nodiscard]] bool is_acceptable(const PivotReport& report) const {
     return report.growth == 0 && (options_.allow_singular || !is_singular(report));
-  }
-
-  static void require_finite(const Matrix& A) {
-    const auto host = host_crs(A);
-    const auto bad = std::ranges::find_if(host.values, [](auto value) { return !is_finite(value); });
-    if (bad == host.values.end()) return;
-    const auto next_row = std::ranges::upper_bound(host.pattern.offsets, bad - host.values.begin());
-    fail("Direct: global row {} of the matrix holds a NaN or an infinity", next_row - host.pattern.offsets.begin() - 1);
   }
 
   [[noreturn]] static void fail_singular(int row) {

@@ -6,6 +6,7 @@
 #include <spargo/direct/minimum_degree.hpp>
 #include <spargo/direct/options.hpp>
 #include <spargo/direct/schedule.hpp>
+#include <tuple>
 #include <vector>
 
 namespace spargo::detail {
@@ -37,12 +38,15 @@ struct FactorPlan {
   FrontTree tree;
   FrontSchedule schedule;
 
-  /// Eliminates the diagonal of the present rows and columns in the order of `elimination`.
-  void shape_fronts(const EliminationTree& elimination, const DenseTuning& tuning) {
-    tree = FrontTree(elimination, tuning);
-    schedule = FrontSchedule(tree.fronts, tuning);
-    rows = in_order(rows, tree.order);
-    columns = in_order(columns, tree.order);
+  /// Takes the pivots (`pivot_rows[k]`, `pivot_columns[k]`) in the order of `elimination`. If it throws, nothing
+  /// changes.
+  void shape_fronts(const std::vector<int>& pivot_rows, const std::vector<int>& pivot_columns,
+                    const EliminationTree& elimination, const DenseTuning& tuning) {
+    FrontTree shaped(elimination, tuning);
+    FrontSchedule scheduled(shaped.fronts, tuning);
+    std::tie(rows, columns) = std::pair(in_order(pivot_rows, shaped.order), in_order(pivot_columns, shaped.order));
+    tree = std::move(shaped);
+    schedule = std::move(scheduled);
   }
 
   template <class Scalar>
@@ -64,12 +68,12 @@ FactorPlan plan_matched_pivots(const Matrix& A, FillOrdering ordering) {
   auto matching = match_on_host<RealOf<typename Matrix::scalar_type>>(host, diagonal_weight);
   FactorPlan plan;
   plan.pattern = std::move(host.pattern);
-  plan.rows = std::move(matching.rows);
-  plan.columns = identity_order(A.local_rows());
   plan.column_scale.assign(matching.column_scale.begin(), matching.column_scale.end());
   plan.unmatched_row = matching.unmatched_row;
-  const HostLists graph = symmetric_graph(plan.pattern, plan.rows, plan.columns);
-  plan.shape_fronts(order_for_fill<typename Matrix::device_type>(graph, ordering), dense_tuning(A.context()));
+  const std::vector<int> columns = identity_order(A.local_rows());
+  const HostLists graph = symmetric_graph(plan.pattern, matching.rows, columns);
+  plan.shape_fronts(matching.rows, columns, order_for_fill<typename Matrix::device_type>(graph, ordering),
+                    dense_tuning(A.context()));
   return plan;
 }
 

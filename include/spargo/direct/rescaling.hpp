@@ -2,6 +2,7 @@
 
 #include <Kokkos_Core.hpp>
 #include <memory>
+#include <spargo/direct/new_values.hpp>
 #include <spargo/krylov/operator.hpp>
 #include <spargo/sparse/for_each_row.hpp>
 #include <spargo/sparse/pattern_guard.hpp>
@@ -51,7 +52,7 @@ SPARGO_LAUNCHER void rescale_values(const Matrix& A, const RowsAndScales<Real, D
   const auto* offset = B.offsets().data();
   auto* value = B.values().data();
   for_each_list(
-      A.context(), "spargo::rescale::values", A.local_rows(), KOKKOS_LAMBDA(int i, int lane) {
+      B.context(), "spargo::rescale::values", A.local_rows(), KOKKOS_LAMBDA(int i, int lane) {
         const int from = order == nullptr ? i : order[i];
         const RowOf<Matrix> row = rows[from];
         for (int k = lane; k < row.length; k += list_lanes<Device>)
@@ -82,6 +83,7 @@ class Rescaling {
   using vector_type = typename Matrix::vector_type;
   using parts_type = detail::RowsAndScales<RealOf<typename Matrix::scalar_type>, typename Matrix::device_type>;
 
+  /// For `equilibrate` and `match_diagonal`.
   Rescaling(const Matrix& A, parts_type parts)
       : parts_(std::move(parts)), guard_(A.pattern()), B_(detail::reordered_rows(A.pattern(), parts_.order)) {
     detail::rescale_values(A, parts_, B_);
@@ -94,6 +96,7 @@ class Rescaling {
   void update(const Matrix& A) {
     guard_.require_same(A.pattern(), "Rescaling");
     detail::require_distinct(A, B_, "Rescaling");
+    A.communicator().collectively([&] { detail::require_finite_rows(A, "Rescaling"); });
     detail::rescale_values(A, parts_, B_);
   }
 
@@ -127,19 +130,23 @@ class Rescaled {
  public:
   using vector_type = typename Matrix::vector_type;
 
+  /// `inner` is set up for `rescaling.matrix()`.
   Rescaled(Rescaling<Matrix> rescaling, Inner inner)
       : rescaling_(std::move(rescaling)),
         inner_(std::make_shared<Inner>(std::move(inner))),
         scaled_(rescaling_.matrix().row_layout(), rescaling_.matrix().context().pooled()) {}
 
+  /// Takes new values on the same pattern, and keeps the order and the scales. Collective.
   void update(const Matrix& A) {
     rescaling_.update(A);
-    update_preconditioner(*inner_, rescaling_.matrix());
+    readiness_.change(A.communicator(), [&] { update_preconditioner(*inner_, rescaling_.matrix()); });
   }
 
+  /// z = M r.
   void apply(const vector_type& r, const vector_type& z) const {
+    readiness_.require("Rescaled");
     rescaling_.forward(r, scaled_);
-    precondition(*inner_, scaled_, z);
+    precondition(*inner_, scaled_, vector_type(z.layout(), z.values(), scaled_.context()));
     rescaling_.backward(z, z);
   }
 
@@ -150,6 +157,7 @@ class Rescaled {
   Rescaling<Matrix> rescaling_;
   std::shared_ptr<Inner> inner_;
   vector_type scaled_;
+  detail::Readiness readiness_;
 };
 
 }  // namespace spargo

@@ -3,6 +3,7 @@
 #include <deque>
 #include <memory>
 #include <optional>
+#include <spargo/direct/new_values.hpp>
 #include <spargo/multigrid/components.hpp>
 #include <spargo/multigrid/dense_level.hpp>
 #include <spargo/multigrid/galerkin.hpp>
@@ -54,8 +55,8 @@ class Amg {
   /// A matrix that has lost its symmetry needs other transfers and smoothers, so then it sets up from scratch.
   void update(const Matrix& A) {
     const Region region("spargo::amg::update");
-    A.communicator().collectively([&] {
-      state_->guard.require_same(A.pattern(), "Amg");
+    state_->guard.require_same(A.pattern(), "Amg");
+    readiness_.change(A.communicator(), [&] {
       Matrix level_matrix = finest(A);
       summary_type summary = summarize(level_matrix);
       if (state_->is_for_hermitian && !summary.traits.is_hermitian) return rebuild(level_matrix, summary);
@@ -71,16 +72,14 @@ class Amg {
   }
 
   /// One cycle for A x = b, from a zero guess.
-  void apply(const vector_type& b, const vector_type& x) const { deliver(state_->hierarchy.run(b), x); }
+  void apply(const vector_type& b, const vector_type& x) const { deliver(run(b, false), x); }
 
   /// The same for a b whose norm is between 1e-17 and 1e17, as in a Krylov method, which saves a reduction.
-  void apply_in_range(const vector_type& b, const vector_type& x) const {
-    deliver(state_->hierarchy.run(b, state_->has_even_rows), x);
-  }
+  void apply_in_range(const vector_type& b, const vector_type& x) const { deliver(run(b, state_->has_even_rows), x); }
 
   /// A positive multiple of what `apply_in_range` gives, valid until the next call.
   const Vector<CycleScalar, device_type>& direction(const vector_type& b) const {
-    state_->hierarchy.run(b, state_->has_even_rows);
+    run(b, state_->has_even_rows);
     return state_->hierarchy.levels.front()->x;
   }
 
@@ -88,6 +87,7 @@ class Amg {
   /// updated, and is made anew after an update of this one.
   template <int Width>
   [[nodiscard]] Amg interleaved() const {
+    readiness_.require("Amg");
     Amg twin = *this;
     twin.state_ =
         std::make_shared<State>(State{.options = state_->options,
@@ -120,6 +120,11 @@ class Amg {
     std::vector<std::shared_ptr<detail::CoarseOperator<Matrix, Transfer>>> products{};
   };
 
+  double run(const vector_type& b, bool fits) const {  // NOLINT(modernize-use-nodiscard)
+    readiness_.require("Amg");
+    return state_->hierarchy.run(b, fits);
+  }
+
   void deliver(double factor, const vector_type& x) const {
     scale(factor, state_->hierarchy.levels.front()->x, vector_type(x.layout(), x.values(), state_->context));
   }
@@ -131,12 +136,16 @@ class Amg {
     return state_->options.splits_components() ? detail::equal_components(here, block_size) : here;
   }
 
-  detail::LevelScaling accept(const MatrixTraits& traits) {
+  static void require_usable(const MatrixTraits& traits) {
     require_finite(traits);
     if (traits.zero_diagonal_row) {
       fail("Amg: zero diagonal in global row {}, as in a saddle point problem. Use spargo::solve",
            *traits.zero_diagonal_row);
     }
+  }
+
+  detail::LevelScaling accept(const MatrixTraits& traits) {
+    require_usable(traits);
     const auto scaling = detail::LevelScaling::of(traits);
     state_->hierarchy.unit = scaling.unit;
     state_->has_even_rows = traits.spread < 1e8;
@@ -176,7 +185,7 @@ class Amg {
   }
 
   void rebuild(const Matrix& A, const summary_type& summary) {
-    require_finite(summary.traits);
+    require_usable(summary.traits);
     if (!state_->can_rebuild)
       fail("Amg: the matrix is no longer symmetric, which needs other smoothers. Construct the multigrid anew");
     const State old =
@@ -224,6 +233,7 @@ class Amg {
   }
 
   std::shared_ptr<State> state_;
+  detail::Readiness readiness_;
 };
 
 }  // namespace spargo

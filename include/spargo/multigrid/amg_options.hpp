@@ -20,27 +20,28 @@ enum class SystemCoarsening : std::uint8_t {
 };
 constexpr auto words(SystemCoarsening /*type*/) { return std::array{"nodes", "components"}; }
 
-/// What is left empty is chosen from the matrix.
+/// For `Amg`. What is left empty is chosen from the matrix.
 template <ScalarType Scalar, DeviceType Device = DefaultDevice>
 struct AmgOptions {
-  int block_size = 1;
+  int block_size = 1;  ///< the unknowns of a node, which are consecutive rows
   /// The errors that cost little energy, such as `rigid_body_modes`; if empty, a constant in each component.
   MultiVector<Scalar, Device> near_null_space{};
+  /// Whether the unknowns of a node are coarsened together.
   SystemCoarsening system_coarsening = SystemCoarsening::nodes;
-  std::optional<double> threshold{};
-  std::optional<double> damping{};
-  std::optional<int> smoother_degree{};
-  int coarsest_rows = is_gpu<Device> ? 128 : 64;
-  int least_rows_per_rank = 1000;
+  std::optional<double> threshold{};              ///< the share of a row's largest coupling that makes an edge strong
+  std::optional<double> damping{};                ///< of the step that smooths a prolongator; 0 is plain aggregation
+  std::optional<int> smoother_degree{};           ///< the products of one smoothing; 1 to 8
+  int coarsest_rows = is_gpu<Device> ? 128 : 64;  ///< a level this small is inverted
+  int least_rows_per_rank = 1000;                 ///< coarse levels move onto fewer ranks to keep this many
 
-  Cycle cycle = Cycle::v;
-  PreconditionerFactory<Scalar, Device> smoother{};
-  PreconditionerFactory<Scalar, Device> bottom{};
-  int bottom_rows = 5000;
+  Cycle cycle = Cycle::v;                            ///< the shape of the cycle
+  PreconditionerFactory<Scalar, Device> smoother{};  ///< makes the smoother of each level
+  PreconditionerFactory<Scalar, Device> bottom{};    ///< makes the solver of the last level
+  int bottom_rows = 5000;                            ///< `bottom` takes the first level that is this small
 
-  std::optional<bool> semicoarsening{};
+  std::optional<bool> semicoarsening{};        ///< whether to coarsen along the columns of a thin mesh first
   std::optional<ColumnMap<Device>> columns{};  ///< of an extruded mesh; giving them turns semicoarsening on
-  std::optional<int> layer_rate{};
+  std::optional<int> layer_rate{};             ///< the layers that become one on the next level
 
   template <class List>
   void fields(List& list) {

@@ -113,8 +113,8 @@ class BlockLevel final : public MatrixLevel<Matrix, Scalar> {
 
     const Matrix whole = blocks_.whole(A);
     const auto store = [&](bool may_round) {
-      if (std::exchange(may_round_, may_round) != may_round)
-        matrix_ = make_block_storage<Scalar>(whole, blocks_, may_round);
+      if (may_round_ != may_round) matrix_ = make_block_storage<Scalar>(whole, blocks_, may_round);
+      may_round_ = may_round;
       return matrix_->store(whole, inverses.data());
     };
     if (!store(scaling.may_round && has_translations_ && fits_)) {

@@ -74,8 +74,9 @@ Amg<Matrix, CycleScalar> geometric_multigrid(const StructuredGrid<typename Matri
           options};
 }
 
+/// For `rediscretized_multigrid`.
 struct RediscretizationOptions {
-  Cycle cycle = Cycle::v;
+  Cycle cycle = Cycle::v;                          ///< the shape of the cycle
   int smoother_degree = detail::geometric_degree;  ///< the products of one smoothing; 1 to 8
   int bottom_rows = 64;                            ///< a level this small goes to `Amg`
   int least_rows_per_rank = 2000;                  ///< coarse levels move onto fewer ranks to keep this many

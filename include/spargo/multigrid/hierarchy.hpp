@@ -14,10 +14,10 @@ namespace spargo {
 
 /// One row of the table of a multigrid hierarchy.
 struct LevelInfo {
-  GlobalIndex rows = 0;
-  std::int64_t entries = 0;
-  int ranks = 0;  ///< that own rows
-  std::string smoother;
+  GlobalIndex rows = 0;      ///< on all ranks
+  std::int64_t entries = 0;  ///< on all ranks
+  int ranks = 0;             ///< that own rows
+  std::string smoother;      ///< and the storage of the level, in words
 };
 
 namespace detail {

@@ -109,7 +109,8 @@ class LineLevel final : public MatrixLevel<Matrix, Scalar> {
                                            norms.data()});
     });
     const bool may_round = scaling.may_round && A.communicator().min(pivots.softness.value) > least_rounded_softness;
-    if (std::exchange(may_round_, may_round) != may_round) matrix_ = {A.pattern(), may_round};
+    if (may_round_ != may_round) matrix_ = {A.pattern(), may_round};
+    may_round_ = may_round;
     matrix_.write(A.pattern(), [&](const auto& writer) {
       store_scaled_rows(A, norms.data(), scaling.unit, writer, diagonal_.data(), row_norm_.data(),
                         this->row_scale.data());

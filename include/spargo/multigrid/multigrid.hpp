@@ -5,6 +5,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <spargo/direct/new_values.hpp>
 #include <spargo/multigrid/hierarchy.hpp>
 #include <spargo/multigrid/matrix_transfer.hpp>
 #include <spargo/multigrid/operator_level.hpp>
@@ -58,6 +59,7 @@ class Multigrid {
   /// A function `(from, to)` that overwrites `to`.
   using TransferFunction = typename detail::FunctionTransfer<CycleScalar, Device>::Function;
 
+  /// Starts without levels.
   explicit Multigrid(Cycle cycle = Cycle::v) : state_(std::make_shared<State>(State{.cycle = cycle})) {}
 
   /// A level with any preconditioner or solver, set up for A. They work in A's precision.
@@ -65,7 +67,17 @@ class Multigrid {
   void add_level(const Op& A, Smoother smoother) {
     using Level = detail::PreconditionedLevel<detail::OperatorLevel<Op, CycleScalar>, Op, Smoother>;
     const auto level = std::make_shared<Level>(A, std::move(smoother));
-    append(A, level, [level](const Op& op, double& unit, bool /*is_finest*/) { level->take(op, unit); });
+    append(A, level, [level](const Op& op, double& unit, [[maybe_unused]] bool is_finest) {
+      if constexpr (CrsMatrixType<Op> && sizeof(CycleScalar) < sizeof(typename Op::scalar_type)) {
+        if (is_finest) {  // it brings the whole cycle into the range of its precision
+          const auto summary = summarize(op);
+          require_finite(summary.traits);
+          level->take(op, unit = summary.traits.typical_norm);
+          return level->scale_rows(summary.l1_diagonal);
+        }
+      }
+      level->take(op, unit);
+    });
   }
 
   /// A definite Hermitian level, smoothed by a Chebyshev polynomial in A over its diagonal.
@@ -136,7 +148,7 @@ class Multigrid {
 
   /// Sets the smoothers up again, after the values of the operators and diagonals were changed in place.
   void update() {
-    complete().levels.front()->b.communicator().collectively([&] {
+    state_->readiness.change(complete().levels.front()->b.communicator(), [&] {
       for (const auto& refresh : state_->refreshes) refresh();
       for (std::size_t k = 0; k < state_->set_ups.size(); ++k) {
         const Region region("spargo::multigrid::update", k);
@@ -155,14 +167,14 @@ class Multigrid {
 
   /// One cycle for A x = b, from a zero guess.
   void apply(const vector_type& b, const vector_type& x) const {
-    const double factor = complete().run(b);
+    const double factor = ready().run(b);
     const cycle_vector_type& result = state_->hierarchy.levels.front()->x;
     scale(factor, result, vector_type(x.layout(), x.values(), result.context()));
   }
 
   /// A positive multiple of what `apply` gives, valid until the next call.
   const cycle_vector_type& direction(const vector_type& b) const {
-    complete().run(b);
+    ready().run(b);
     return state_->hierarchy.levels.front()->x;
   }
 
@@ -181,6 +193,7 @@ class Multigrid {
     std::optional<Layout> next_layout{};  ///< if the last transfer knows it
     std::vector<std::function<void()>> refreshes{};
     std::vector<std::function<void(double& unit)>> set_ups{};
+    detail::Readiness readiness{};
   };
 
   /// `set_up(A, unit, is_finest)` gives the level its values. The finest may choose the unit for all.
@@ -212,6 +225,11 @@ class Multigrid {
   [[nodiscard]] Hierarchy& complete() const {
     require_level_last();
     return state_->hierarchy;
+  }
+
+  [[nodiscard]] const Hierarchy& ready() const {
+    state_->readiness.require("Multigrid");
+    return complete();
   }
 
   std::shared_ptr<State> state_;

@@ -119,7 +119,8 @@ class PolynomialLevel final : public MatrixLevel<Matrix, Scalar> {
   }
 
   void update(const Matrix& A, const typename Base::Summary& summary, const LevelScaling& scaling) override {
-    if (std::exchange(may_round_, scaling.may_round) != scaling.may_round) matrix_ = {A.pattern(), scaling.may_round};
+    if (may_round_ != scaling.may_round) matrix_ = {A.pattern(), scaling.may_round};
+    may_round_ = scaling.may_round;
     matrix_.write(A.pattern(), [&](const auto& writer) {
       store_scaled_rows(A, summary.l1_diagonal.data(), scaling.unit, writer, diagonal_.data(), row_norm_.data(),
                         this->row_scale.data());

@@ -9,6 +9,40 @@
 
 namespace spargo::detail {
 
+/// row_scale = unit / l1_diagonal, and 0 for an empty row.
+template <class Scalar, class Device>
+SPARGO_LAUNCHER void store_row_scale(const Context<Device>& context, const Array<Scalar, Device>& l1_diagonal,
+                                     double unit, DoubleOf<Scalar>* row_scale) {
+  using Value = DoubleOf<Scalar>;
+  const Scalar* norm = l1_diagonal.data();
+  for_each(
+      context, "spargo::multigrid::row_scale", l1_diagonal.size(),
+      KOKKOS_LAMBDA(std::int64_t i) { row_scale[i] = norm[i] == Scalar(0) ? Value(0) : unit / Value(norm[i]); });
+}
+
+/// b = level.b without its row scale.
+template <class Scalar, class Outer, class Device>
+SPARGO_LAUNCHER void unscale_rhs(const Level<Scalar, Device>& level, const Vector<Outer, Device>& b) {
+  using Value = DoubleOf<Scalar>;
+  const Value* scale = level.row_scale.data();
+  const Scalar* from = level.b.data();
+  Outer* to = b.data();
+  for_each(
+      b.context(), "spargo::multigrid::unscale_rhs", b.local_size(),
+      KOKKOS_LAMBDA(int i) { to[i] = Outer(scale[i] == Value(0) ? Value(0) : Value(from[i]) / scale[i]); });
+}
+
+/// level.r = r, except in the rows that the row scale shows to be penalties.
+template <class Scalar, class Outer, class Device>
+SPARGO_LAUNCHER void store_residual(const Vector<Outer, Device>& r, const Level<Scalar, Device>& level) {
+  const DoubleOf<Scalar>* scale = level.row_scale.data();
+  const Outer* from = r.data();
+  Scalar* to = level.r.data();
+  for_each(
+      r.context(), "spargo::multigrid::store_residual", r.local_size(),
+      KOKKOS_LAMBDA(int i) { to[i] = is_penalty_row(1, magnitude(scale[i])) ? Scalar(0) : Scalar(from[i]); });
+}
+
 /// A level with any preconditioner as its smoother or, if it is the last, as its solver. Both the operator and the
 /// preconditioner work in the operator's precision, whatever that of the cycle. `Base` is a kind of `Level`.
 template <class Base, Operator Op, class Smoother>
@@ -26,13 +60,20 @@ class PreconditionedLevel : public Base {
     unit_ = unit;
   }
 
+  /// After `take`: keeps the unknowns of rows that are far from the usual size within the range of the cycle's
+  /// precision.
+  void scale_rows(const Array<typename Op::scalar_type, typename Op::device_type>& l1_diagonal) {
+    if (this->row_scale.empty()) this->row_scale = {b_.context(), "spargo::row_scale", l1_diagonal.size()};
+    store_row_scale(b_.context(), l1_diagonal, unit_, this->row_scale.data());
+  }
+
   void smooth() override {
-    precondition(smoother_, in(1, this->b, b_), place(this->x, x_));
+    precondition(smoother_, plain_rhs(), place(this->x, x_));
     out(unit_, x_, this->x);
   }
 
   void improve() override {
-    const V& rhs = in(1, this->b, b_);
+    const V& rhs = plain_rhs();
     const V& guess = in(1 / unit_, this->x, x_);
     if constexpr (requires { smoother_.improve(rhs, guess); }) {
       smoother_.improve(rhs, guess);
@@ -45,8 +86,9 @@ class PreconditionedLevel : public Base {
   }
 
   void compute_residual() override {
-    residual(A_, in(1, this->b, b_), in(1 / unit_, this->x, x_), place(this->r, r_));
-    out(1, r_, this->r);
+    const bool is_scaled = !this->row_scale.empty();
+    residual(A_, plain_rhs(), in(1 / unit_, this->x, x_), is_scaled ? r_ : place(this->r, r_));
+    is_scaled ? store_residual(r_, *this) : out(1, r_, this->r);
   }
 
   [[nodiscard]] std::string describe() const override { return name_of(smoother_); }
@@ -67,6 +109,12 @@ class PreconditionedLevel : public Base {
     if (&place(own, stand_in) == &stand_in) scale(factor, own, stand_in);
     return place(own, stand_in);
   }
+  [[nodiscard]] V& plain_rhs() {
+    if (this->row_scale.empty()) return in(1, this->b, b_);
+    unscale_rhs(*this, b_);
+    return b_;
+  }
+
   void out(double factor, V& stand_in, Own& own) const {
     if (&place(own, stand_in) == &stand_in) scale(factor, stand_in, own);
   }
@@ -112,6 +160,7 @@ class FactoryLevel final : public PreconditionedLevel<MatrixLevel<Matrix, Scalar
 
   void update(const Matrix& A, const typename Base::Summary& summary, const LevelScaling& scaling) override {
     this->take(without_empty_rows(A, summary), scaling.unit);
+    this->scale_rows(summary.l1_diagonal);
   }
 };
 

@@ -3,6 +3,7 @@
 #include <Kokkos_Core.hpp>
 #include <cstdint>
 #include <spargo/dense/interleaved.hpp>
+#include <spargo/direct/new_values.hpp>
 #include <spargo/sparse/for_each_row.hpp>
 #include <string>
 
@@ -126,20 +127,24 @@ class BlockJacobi {
     update(A);
   }
 
+  /// Takes new values, on any pattern. Collective.
   template <class Index, class Offset>
   void update(const CrsMatrix<Scalar, Device, Index, Offset>& A) {
     require_square(A, "BlockJacobi");
     require_layout(A.row_layout(), layout_, "the new matrix");
-    const auto singular =
-        detail::invert_blocks(context_, detail::diagonal_blocks(A.on(context_), size_), size_, inverses_.data());
-    A.communicator().collectively([&] {
+    readiness_.change(A.communicator(), [&] {
+      detail::require_finite_rows(A, "BlockJacobi");
+      const auto singular =
+          detail::invert_blocks(context_, detail::diagonal_blocks(A.on(context_), size_), size_, inverses_.data());
       if (singular.found())
         fail("BlockJacobi: the diagonal block at global row {} is singular. Use spargo::solve, or no preconditioner",
              layout_.first() + GlobalIndex{singular.value} * size_);
     });
   }
 
+  /// r and z must be different vectors.
   void apply(const vector_type& r, const vector_type& z) const {
+    readiness_.require("BlockJacobi");
     require_layout(r.layout(), layout_, "r");
     require_layout(z.layout(), layout_, "z");
     if (r.data() == z.data() && r.data() != nullptr) fail("BlockJacobi: r and z must be different vectors");
@@ -152,6 +157,7 @@ class BlockJacobi {
   Layout layout_;
   int size_;
   Array<DoubleOf<Scalar>, Device> inverses_;
+  detail::Readiness readiness_;
 };
 
 }  // namespace spargo

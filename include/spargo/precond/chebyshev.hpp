@@ -5,6 +5,7 @@
 #include <cmath>
 #include <memory>
 #include <spargo/core/hash.hpp>
+#include <spargo/direct/new_values.hpp>
 #include <spargo/krylov/operator.hpp>
 #include <spargo/precond/jacobi.hpp>
 #include <string>
@@ -13,9 +14,10 @@
 
 namespace spargo {
 
+/// For `Chebyshev`, and for the Chebyshev levels of `Multigrid`.
 struct ChebyshevOptions {
-  int degree = 3;
-  double largest_eigenvalue = 0;
+  int degree = 3;                 ///< of the polynomial
+  double largest_eigenvalue = 0;  ///< an upper bound for the spectrum of M A; 0 has it estimated
 
   template <class List>
   void fields(List& list) {
@@ -94,19 +96,24 @@ class Chebyshev {
  public:
   using vector_type = typename Op::vector_type;
 
+  /// `inner` is M, set up for A. Collective.
   Chebyshev(const Op& A, Inner inner, ChebyshevOptions options = {})
       : state_(std::make_shared<State>(State{A, std::move(inner), options, 0, work(A), work(A), work(A)})) {
     require_square(A, "Chebyshev");
     if (options.degree < 1) fail("Chebyshev: the degree is {}, but must be at least 1", options.degree);
     bound_spectrum();
   }
+  /// Makes M from A.
   explicit Chebyshev(const Op& A, ChebyshevOptions options = {}) : Chebyshev(A, Inner(A), options) {}
 
+  /// Passes new values on to M, and bounds the spectrum again. Collective.
   void update(const Op& A) {
     require_layout(A.row_layout(), state_->r.layout(), "the new matrix");
-    update_preconditioner(state_->inner, A);
-    state_->A = A;
-    bound_spectrum();
+    readiness_.change(A.row_layout().communicator(), [&] {
+      update_preconditioner(state_->inner, A);
+      state_->A = here(A);
+      bound_spectrum();
+    });
   }
 
   /// x approximates the solution of A x = b, from a zero guess.
@@ -129,6 +136,14 @@ class Chebyshev {
 
   static vector_type work(const Op& A) { return vector_type::uninitialized(A.row_layout(), A.context().pooled()); }
 
+  [[nodiscard]] Op here(const Op& A) const {
+    if constexpr (CrsMatrixType<Op>) {
+      return A.on(state_->A.context());
+    } else {
+      return A;
+    }
+  }
+
   void bound_spectrum() {
     const double given = state_->options.largest_eigenvalue;
     state_->bound = given > 0 ? given : 1.1 * detail::estimate_largest_eigenvalue(state_->A, state_->inner);
@@ -136,6 +151,7 @@ class Chebyshev {
 
   void run(const vector_type& b, const vector_type& user_x, bool from_zero) const {
     using Real = RealOf<typename Op::scalar_type>;
+    readiness_.require("Chebyshev");
     auto& [A, inner, options, bound, r, z, step] = *state_;
     const vector_type x(user_x.layout(), user_x.values(), A.context());
     for (int k = 0; k < options.degree; ++k, from_zero = false) {
@@ -148,6 +164,7 @@ class Chebyshev {
   }
 
   std::shared_ptr<State> state_;
+  detail::Readiness readiness_;
 };
 
 }  // namespace spargo

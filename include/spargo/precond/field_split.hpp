@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <spargo/direct/new_values.hpp>
 #include <spargo/krylov/gmres.hpp>
 #include <spargo/precond/fields.hpp>
 #include <spargo/precond/schur_approximation.hpp>
@@ -27,6 +28,7 @@ class SplitSystem {
   SplitSystem(const Matrix& A, const std::optional<Matrix>& schur_matrix, const Options& options)
       : options_(options), guard_(A.pattern()), schur_matrix_(schur_matrix) {
     options.check();
+    require_finite_rows(A, "FieldSplit");
     for (const IndexSet<Device>& set : fields_of(A, options))
       fields_.push_back(
           {set, V::uninitialized(set.layout(), A.context()), V::uninitialized(set.layout(), A.context())});
@@ -48,11 +50,15 @@ class SplitSystem {
 
   void update(const Matrix& A) {
     guard_.require_same(A.pattern(), "FieldSplit");
-    for (const auto& [place, submatrix] : blocks_) submatrix.copy_values(A);
-    for_each_solver(A, [&](int field, const Matrix& M) { fields_[field].solver.update(M); });
+    readiness_.change(A.communicator(), [&] {
+      require_finite_rows(A, "FieldSplit");
+      for (const auto& [place, submatrix] : blocks_) submatrix.copy_values(A);
+      for_each_solver(A, [&](int field, const Matrix& M) { fields_[field].solver.update(M); });
+    });
   }
 
   void apply(const V& r, const V& z) {
+    readiness_.require("FieldSplit");
     for (const Field& field : fields_) field.set.take(r, field.r);
     is_schur() ? eliminate() : sweep();
     for (const Field& field : fields_) field.set.put(field.z, z);
@@ -171,6 +177,7 @@ class SplitSystem {
 
   Options options_;
   PatternGuard guard_;
+  Readiness readiness_;
   std::vector<Field> fields_;
   std::map<std::pair<int, int>, Submatrix<Matrix>> blocks_;
   std::optional<Matrix> schur_matrix_;
@@ -198,7 +205,7 @@ class FieldSplit {
   /// Takes new values on the same pattern, and passes them on to the solvers. The fields stay.
   void update(const Matrix& A) {
     const Region region("spargo::field_split::update");
-    A.communicator().collectively([&] { system_->update(A); });
+    system_->update(A);
   }
 
   /// z = M r.

@@ -35,17 +35,17 @@ constexpr auto words(SchurApproximation /*type*/) { return std::array{"diagonal"
 /// the rows whose diagonal is zero or has the rarer sign, as in a saddle point problem.
 template <ScalarType Scalar, DeviceType Device = DefaultDevice>
 struct FieldSplitOptions {
-  FieldSplitVariant variant = FieldSplitVariant::multiplicative;
+  FieldSplitVariant variant = FieldSplitVariant::multiplicative;  ///< how the fields are combined
   /// For each field its rows on this rank, counted from the rank's first. Every row is in one.
   std::vector<Array<int, Device>> index_sets{};
-  int block_size = 1;
-  std::vector<int> components{};
+  int block_size = 1;             ///< the unknowns of a node
+  std::vector<int> components{};  ///< the field of each unknown of a node; if empty, one for each
   /// For each field, makes the solver of its block; where there is none, ILU(0) with an overlap between ranks.
   std::vector<PreconditionerFactory<Scalar, Device>> solvers{};
-  SchurFactors schur_factors = SchurFactors::upper;
-  SchurApproximation schur_approximation = SchurApproximation::diagonal;
-  int schur_iterations = 0;
-  double schur_rtol = 1e-2;
+  SchurFactors schur_factors = SchurFactors::upper;                       ///< that a Schur split inverts
+  SchurApproximation schur_approximation = SchurApproximation::diagonal;  ///< unless a matrix is given
+  int schur_iterations = 0;  ///< the most on the true Schur complement; 0 for none
+  double schur_rtol = 1e-2;  ///< the tolerance of those iterations
 
   template <class List>
   void fields(List& list) {

@@ -11,13 +11,14 @@
 
 namespace spargo {
 
+/// For `GaussSeidel`.
 struct GaussSeidelOptions {
-  int sweeps = 1;
-  double weight = 1;
-  bool symmetric = true;
-  bool multicolour = false;
-  bool l1 = true;
-  int block_size = 1;
+  int sweeps = 1;            ///< of one application
+  double weight = 1;         ///< of over-relaxation, between 0 and 2
+  bool symmetric = true;     ///< follows each forward sweep by a backward one, as CG needs
+  bool multicolour = false;  ///< visits the rows colour by colour
+  bool l1 = true;            ///< adds the couplings to other ranks to the diagonal
+  int block_size = 1;        ///< the unknowns of a node, which are relaxed together
 
   template <class List>
   void fields(List& list) {
@@ -53,7 +54,7 @@ class GaussSeidel {
     require_square(A, "GaussSeidel");
     detail::require_split_blocks(A.row_layout(), options.block_size, "GaussSeidel");
     A.communicator().collectively([&] {
-      const detail::Graph<Device> graph = detail::node_graph(A.pattern(), options.block_size);
+      const detail::Graph<Device> graph = detail::graph_to_factor(A.pattern(), options.block_size, "GaussSeidel");
       const auto ordering = options.multicolour ? detail::colour_ordering(graph) : detail::Ordering<Device>();
       state_ = std::make_shared<State>(
           State{A, {detail::renumbered(graph, ordering), ordering, options.block_size}, work(A), work(A)});
@@ -65,13 +66,13 @@ class GaussSeidel {
   void update(const matrix_type& A) {
     const Region region("spargo::gauss_seidel::update");
     guard_.require_same(A.pattern(), "GaussSeidel");
-    A.communicator().collectively([&] { take(A); });
+    readiness_.change(A.communicator(), [&] { take(A.on(state_->A.context())); });
   }
 
   /// Sweeps on A z = r from z = 0. Collective if there is more than one sweep.
   void apply(const vector_type& r, const vector_type& z) const {
     const Region region("spargo::gauss_seidel::apply");
-    check_vectors(r, z);
+    check_use(r, z);
     solve(r, z);
     sweep(options_.sweeps - 1, r, z);
   }
@@ -79,7 +80,7 @@ class GaussSeidel {
   /// Sweeps on A x = b from the given x. Collective.
   void improve(const vector_type& b, const vector_type& x) const {
     const Region region("spargo::gauss_seidel::apply");
-    check_vectors(b, x);
+    check_use(b, x);
     sweep(options_.sweeps, b, x);
   }
 
@@ -117,7 +118,8 @@ class GaussSeidel {
     }
   }
 
-  void check_vectors(const vector_type& b, const vector_type& x) const {
+  void check_use(const vector_type& b, const vector_type& x) const {
+    readiness_.require("GaussSeidel");
     require_layout(b.layout(), state_->A.row_layout(), "the right-hand side");
     require_layout(x.layout(), state_->A.row_layout(), "the solution");
     if (b.data() == x.data() && b.data() != nullptr) fail("GaussSeidel: the two vectors must be different");
@@ -131,12 +133,13 @@ class GaussSeidel {
     for (int done = 0; done < count; ++done) {
       residual(state_->A, b, x, state_->residual);
       solve(state_->residual, state_->step);
-      axpy(1, state_->step, x);
+      axpy(1, state_->step, vector_type(x.layout(), x.values(), state_->A.context()));
     }
   }
 
   GaussSeidelOptions options_;
   detail::PatternGuard guard_;
+  detail::Readiness readiness_;
   std::shared_ptr<State> state_;
 };
 

@@ -17,14 +17,15 @@ namespace spargo {
 
 /// For `Ilu` and `IncompleteCholesky`.
 struct IluOptions {
-  int fill = 0;
-  std::optional<double> drop_tolerance{};
-  int most_fill = 20;
-  std::optional<int> block_size{};
-  bool shift = false;
-  int factor_sweeps = 0;
+  int fill = 0;                            ///< the levels of fill
+  std::optional<double> drop_tolerance{};  ///< chooses the fill by size, as a share of a row's mean entry
+  int most_fill = 20;                      ///< with a drop tolerance, in a row of each factor
+  std::optional<int> block_size{};         ///< the unknowns of a node; if empty, that of the matrix's dense blocks
+  bool shift = false;                      ///< strengthens the diagonal until no pivot is zero
+  int factor_sweeps = 0;                   ///< that approximate the factors in parallel; 0 eliminates exactly
+  /// How the triangular systems are solved.
   TriangularSolve triangular_solve = TriangularSolve::levels;
-  int solve_sweeps = 3;
+  int solve_sweeps = 3;  ///< on each triangle, if it is solved by sweeps
 
   template <class List>
   void fields(List& list) {
@@ -74,12 +75,13 @@ class IncompleteFactorization {
   void update(const CrsMatrix<Scalar, Device, Index, Offset>& A) {
     const Region region("spargo::ilu::update");
     guard_.require_same(A.pattern(), name());
-    A.communicator().collectively([&] { factorize(A); });
+    readiness_.change(A.communicator(), [&] { factorize(A); });
   }
 
   /// r and z may be the same vector.
   void apply(const vector_type& r, const vector_type& z) const {
     const Region region("spargo::ilu::apply");
+    readiness_.require(is_cholesky_ ? "IncompleteCholesky" : "Ilu");
     require_layout(r.layout(), layout_, "r");
     require_layout(z.layout(), layout_, "z");
     state_->factors.solve(r.data(), z.data());
@@ -124,7 +126,7 @@ class IncompleteFactorization {
   template <class Matrix>
   [[nodiscard]] TriangularFactors<Scalar, Device> analyse(const Matrix& A) const {
     const int size = options_.block_size ? *options_.block_size : dense_block_size(A.pattern());
-    Graph<Device> graph = node_graph(A.pattern(), size);
+    Graph<Device> graph = graph_to_factor(A.pattern(), size, name());
     const bool has_colours = options_.triangular_solve == TriangularSolve::colours;
     const Ordering<Device> ordering = has_colours ? colour_ordering(graph) : Ordering<Device>();
     graph = renumbered(graph, ordering);
@@ -183,6 +185,7 @@ class IncompleteFactorization {
   bool is_cholesky_;
   Layout layout_;
   PatternGuard guard_;
+  Readiness readiness_;
   std::shared_ptr<State> state_;
 };
 

@@ -2,6 +2,7 @@
 
 #include <Kokkos_Core.hpp>
 #include <spargo/dense/interleaved.hpp>
+#include <spargo/direct/new_values.hpp>
 #include <spargo/sparse/for_each_row.hpp>
 #include <string>
 
@@ -54,23 +55,30 @@ class Jacobi {
   /// From the inverse of the diagonal, for an operator without a matrix. It is not copied.
   static Jacobi from_inverse(const vector_type& inverse) { return Jacobi(inverse); }
 
+  /// Takes new values, on any pattern. Collective.
   template <class Index, class Offset>
   void update(const CrsMatrix<Scalar, Device, Index, Offset>& A) {
     require_square(A, "Jacobi");
     require_layout(A.row_layout(), inverse_.layout(), "the new matrix");
-    const Smallest<int> zero = detail::invert_diagonal(A, inverse_.data());
-    A.communicator().collectively([&] {
+    readiness_.change(A.communicator(), [&] {
+      detail::require_finite_rows(A, "Jacobi");
+      const Smallest<int> zero = detail::invert_diagonal(A.on(inverse_.context()), inverse_.data());
       if (zero.found())
         fail("Jacobi: zero diagonal in global row {}. Use spargo::solve, or no preconditioner",
              A.row_layout().first() + zero.value);
     });
   }
 
-  void apply(const vector_type& r, const vector_type& z) const { detail::multiply_elements(inverse_, r, z); }
+  /// r and z may be the same vector.
+  void apply(const vector_type& r, const vector_type& z) const {
+    readiness_.require("Jacobi");
+    detail::multiply_elements(inverse_, r, z);
+  }
   /// The same for `Width` interleaved columns, as a function `(r, z)`.
   template <int Width>
   [[nodiscard]] auto interleaved() const {
-    return [inverse = inverse_](const vector_type& r, const vector_type& z) {
+    return [inverse = inverse_, readiness = readiness_](const vector_type& r, const vector_type& z) {
+      readiness.require("Jacobi");
       detail::multiply_elements<Width>(inverse, r, z);
     };
   }
@@ -80,6 +88,7 @@ class Jacobi {
   explicit Jacobi(vector_type inverse) : inverse_(std::move(inverse)) {}
 
   vector_type inverse_;
+  detail::Readiness readiness_;
 };
 
 }  // namespace spargo

@@ -204,6 +204,8 @@ class LineFactors {
  public:
   explicit LineFactors(const MeshColumns<Device>& columns) : columns_(columns), starts_(bundle_starts(columns)) {
     const Lengths steps = lengths_to_offsets(columns.context, starts_);
+    if (steps.longest > Layout::most_local_rows / Bundles::lanes)
+      fail("a column of {} nodes is too tall for a line solve", columns.tallest);
     rows_ = {columns.context, "spargo::lines::rows", steps.total * Bundles::lanes};
     factors_ = {columns.context, "spargo::lines::factors", rows_.size() * (2 * reach() + 1)};
     scratch_bytes_ = steps.longest * Bundles::lanes * sizeof(Scalar);

@@ -2,6 +2,7 @@
 
 #include <Kokkos_Core.hpp>
 #include <optional>
+#include <spargo/direct/new_values.hpp>
 #include <spargo/precond/line_factors.hpp>
 #include <spargo/sparse/find_columns.hpp>
 #include <spargo/sparse/pattern_guard.hpp>
@@ -21,7 +22,7 @@ SPARGO_LAUNCHER void read_bands(const Matrix& A, const LineBands<Value>& bands) 
 /// The lines of a `LineSolver`.
 template <DeviceType Device = DefaultDevice>
 struct LineOptions {
-  int block_size = 1;
+  int block_size = 1;                          ///< the unknowns of a node
   std::optional<ColumnMap<Device>> columns{};  ///< if empty, the chains of the matrix's strongest couplings
 
   template <class List>
@@ -57,7 +58,9 @@ class LineSolver {
     factor(A);
   }
 
+  /// r and z may be the same vector.
   void apply(const vector_type& r, const vector_type& z) const {
+    readiness_.require("LineSolver");
     require_layout(r.layout(), rows_, "r");
     require_layout(z.layout(), rows_, "z");
     factors_.solve(r.data(), z.data());
@@ -69,7 +72,8 @@ class LineSolver {
 
   template <class Matrix>
   void factor(const Matrix& A) {
-    A.communicator().collectively([&] {
+    readiness_.change(A.communicator(), [&] {
+      detail::require_finite_rows(A, "LineSolver");
       const auto zero =
           factors_.factor([&](const auto& bands) { detail::read_bands(A.on(factors_.context()), bands); }).zero_row;
       if (zero.found()) {
@@ -82,6 +86,7 @@ class LineSolver {
   Layout rows_;
   detail::PatternGuard guard_;
   Factors factors_;
+  detail::Readiness readiness_;
 };
 
 }  // namespace spargo

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <spargo/direct/new_values.hpp>
 #include <spargo/precond/factory.hpp>
 #include <spargo/precond/ilu.hpp>
 #include <spargo/precond/inner_errors.hpp>
@@ -23,15 +24,16 @@ enum class SchwarzVariant : std::uint8_t {
 };
 constexpr auto words(SchwarzVariant /*type*/) { return std::array{"restricted", "additive"}; }
 
+/// For `Schwarz`.
 template <ScalarType Scalar, DeviceType Device = DefaultDevice>
 struct SchwarzOptions {
-  int overlap = 1;
-  SchwarzVariant variant = SchwarzVariant::restricted;
-  int subdomains = 1;
+  int overlap = 1;                                      ///< the layers of neighbours that a subdomain takes in
+  SchwarzVariant variant = SchwarzVariant::restricted;  ///< CG needs `additive`
+  int subdomains = 1;                                   ///< of each rank
   /// The subdomain of each node of this rank; if empty, they are runs of consecutive nodes.
   Array<int, Device> partition{};
-  int ranks_per_subdomain = 1;
-  int block_size = 1;
+  int ranks_per_subdomain = 1;  ///< consecutive ranks share a subdomain and its solver
+  int block_size = 1;           ///< the unknowns of a node, which stay together
   /// Makes the solver of the matrix that has the subdomains as its diagonal blocks; if empty, ILU(0).
   PreconditionerFactory<Scalar, Device> local{};
 
@@ -73,9 +75,9 @@ class Schwarz {
   void update(const Matrix& A) {
     const Region region("spargo::schwarz::update");
     State& s = *state_;
-    A.communicator().collectively([&] {
-      s.guard.require_same(A.pattern(), "Schwarz");
-      const Matrix blocks = blocks_of(A);
+    s.guard.require_same(A.pattern(), "Schwarz");
+    s.readiness.change(A.communicator(), [&] {
+      const Matrix blocks = blocks_of(A.on(s.context));
       set_up_local_solver(blocks, [&] { s.local.update(blocks); });
     });
   }
@@ -84,9 +86,10 @@ class Schwarz {
   void apply(const vector_type& r, const vector_type& z) const {
     const Region region("spargo::schwarz::apply");
     const State& s = *state_;
+    s.readiness.require("Schwarz");
     require_layout(r.layout(), s.layout, "r");
     require_layout(z.layout(), s.layout, "z");
-    if (!s.transfer) return s.local.apply(r, z);
+    if (!s.transfer) return s.local.apply(r, vector_type(s.layout, z.values(), s.context));
     const vector_type local_r = s.transfer->distribute(r);
     const vector_type local_z = s.transfer->place_for(z);
     s.groups.run([&] { s.local.apply(local_r, local_z); });
@@ -106,11 +109,13 @@ class Schwarz {
  private:
   struct State {
     Options options;
+    Context<device_type> context;
     Layout layout;
     detail::PatternGuard guard;
     detail::RankGroups groups;
     std::optional<detail::SubdomainTransfer<Matrix>> transfer{};  ///< none if the matrix is its own one subdomain
     AnyPreconditioner<Matrix> local{};
+    detail::Readiness readiness{};
   };
 
   [[nodiscard]] const char* kind() const {
@@ -129,7 +134,7 @@ class Schwarz {
     if (!options.partition.empty() && options.partition.size() != nodes)
       fail("Schwarz: the partition has {} entries for {} nodes", options.partition.size(), nodes);
     detail::require_below(A.context(), options.partition, options.subdomains, "Schwarz: the subdomain");
-    state_ = std::make_shared<State>(State{options, A.row_layout(), detail::PatternGuard(A.pattern()),
+    state_ = std::make_shared<State>(State{options, A.context(), A.row_layout(), detail::PatternGuard(A.pattern()),
                                            detail::RankGroups(A.communicator(), options.ranks_per_subdomain)});
     if (!A.communicator().is_serial() || options.subdomains > 1) plan_transfer(A, nodes);
     const Matrix blocks = blocks_of(A);
@@ -153,7 +158,10 @@ class Schwarz {
     state_->transfer.emplace(subdomains, options.overlap == 0 && is_in_order ? Mode::in_place : overlapping);
   }
 
-  [[nodiscard]] Matrix blocks_of(const Matrix& A) const { return state_->transfer ? state_->transfer->blocks(A) : A; }
+  [[nodiscard]] Matrix blocks_of(const Matrix& A) const {
+    detail::require_finite_rows(A, "Schwarz");
+    return state_->transfer ? state_->transfer->blocks(A) : A;
+  }
 
   template <class Work>
   void set_up_local_solver(const Matrix& blocks, const Work& work) const {

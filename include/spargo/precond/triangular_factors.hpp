@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <spargo/direct/new_values.hpp>
 #include <spargo/precond/elimination.hpp>
 #include <spargo/sparse/substitution.hpp>
 #include <string_view>
@@ -51,6 +52,17 @@ inline void require_split_blocks(const Layout& rows, int block_size, std::string
   static_cast<void>(rows.scaled(1, block_size));
 }
 
+/// The graph of a rank's own blocks, unless they are more than the factors can number.
+template <class Device, class Index, class Offset>
+Graph<Device> graph_to_factor(const Pattern<Device, Index, Offset>& pattern, int block_size, std::string_view who) {
+  if (!std::in_range<int>(pattern.entries() / block_size / block_size)) {
+    fail(
+        "{}: {} entries are too many for one rank, whose factors hold under 2^31 blocks. Use more ranks or spargo::Amg",
+        who, pattern.entries());
+  }
+  return node_graph(pattern, block_size);
+}
+
 /// D (I + L) (I + U) on a rank's own rows, with the means to solve with it: what ILU and Gauss-Seidel have in common.
 template <ScalarType Scalar, DeviceType Device>
 class TriangularFactors {
@@ -76,8 +88,7 @@ class TriangularFactors {
   /// Takes the values of A, or throws if one is not finite.
   template <class Matrix>
   void load(const Matrix& A, DiagonalBoost boost, std::string_view who) const {
-    const Smallest<int> row = load_split(A.on(split_.context), split_, boost);
-    if (row.found()) fail("{}: global row {} holds NaN or infinity", who, A.row_layout().first() + row.value);
+    refuse_non_finite_row(load_split(A.on(split_.context), split_, boost), A.row_layout(), who);
   }
 
   /// Turns the loaded matrix into its incomplete factors. Like the next two, it returns the first bad node.
