@@ -302,5 +302,7 @@ TEST_CASE("solve passes coordinates and a near null space on, and refuses wrong 
   CHECK_THROWS_WITH(run({.block_size = 3, .coordinates = Vector(test::spread(30, 3))}), ContainsSubstring("30 rows"));
   CHECK_THROWS_WITH(run({.near_null_space = Modes(test::spread(30), 2)}), ContainsSubstring("30 rows"));
   fill(modes[4], std::numeric_limits<double>::infinity());
-  CHECK_THROWS_WITH(run({.near_null_space = modes}), ContainsSubstring("row 0 of vector 4"));
+  CHECK_THROWS_WITH(run({.near_null_space = modes}),
+                    ContainsSubstring("row 0 of") && ContainsSubstring("near null space"));
+  CHECK_THROWS_WITH(spargo::Amg(problem.A, {.near_null_space = modes}), ContainsSubstring("row 0 of vector 4"));
 }

@@ -2,6 +2,7 @@
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>
 #include <catch2/generators/catch_generators_range.hpp>
+#include <catch2/matchers/catch_matchers_container_properties.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
 #include <limits>
 #include <new>
@@ -379,8 +380,8 @@ TEST_CASE("Every preconditioner labels its kernels, keeps to its instance, and a
   const auto events_of = [&](const auto& work) {
     test::ToolEvents events = test::events_during(context, work);
     CHECK(events.kernels > 0);
-    CHECK(events.unlabelled_kernels == std::set<std::string>());
-    CHECK(events.stray_kernels == std::set<std::string>());
+    CHECK_THAT(events.unlabelled_kernels, Catch::Matchers::IsEmpty());
+    CHECK_THAT(events.stray_kernels, Catch::Matchers::IsEmpty());
     return events;
   };
   std::optional<Solver> solver;
@@ -393,9 +394,9 @@ TEST_CASE("Every preconditioner labels its kernels, keeps to its instance, and a
     solver->preconditioner().apply(b, z);
   });
   context.fence();
-  CHECK(again.allocations == std::vector<std::string>());
-  CHECK(again.global_fences == std::set<std::string>());
-  CHECK(again.stray_fences == std::set<std::string>());
+  CHECK_THAT(again.allocations, Catch::Matchers::IsEmpty());
+  CHECK_THAT(again.global_fences, Catch::Matchers::IsEmpty());
+  CHECK_THAT(again.stray_fences, Catch::Matchers::IsEmpty());
 }
 
 }  // namespace every_preconditioner
