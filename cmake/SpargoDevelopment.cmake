@@ -2,6 +2,8 @@
 
 option(SPARGO_BUILD_PROGRAMS "Build spargo-solve, the examples and the benchmarks" ON)
 option(SPARGO_BUILD_TESTS "Build the tests, which need SPARGO_BUILD_PROGRAMS" ON)
+option(SPARGO_UNITY_TESTS "Compile the tests as a few large sources, which is quicker from scratch" ON)
+option(SPARGO_SANITIZE_TESTS "Give spargo-tests the address and undefined-behaviour sanitizers" OFF)
 option(SPARGO_WERROR "Treat warnings in Spargo's own code as errors" OFF)
 
 set(CMAKE_CXX_STANDARD 20 CACHE STRING "The C++ standard")

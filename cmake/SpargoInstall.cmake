@@ -16,3 +16,11 @@ install(FILES
   ${PROJECT_BINARY_DIR}/spargo-config-version.cmake
   cmake/FindMETIS.cmake
   DESTINATION ${spargo_package_dir})
+
+if(PROJECT_IS_TOP_LEVEL)
+  set(CPACK_GENERATOR TGZ)
+  set(CPACK_PACKAGE_NAME spargo)  # Kokkos has set its own
+  set(CPACK_PACKAGE_VERSION ${PROJECT_VERSION})
+  set(CPACK_RESOURCE_FILE_LICENSE ${PROJECT_SOURCE_DIR}/LICENSE)
+  include(CPack)
+endif()

@@ -1,14 +1,28 @@
 spargo_require(Catch2 3 Catch2::Catch2)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
-list(FILTER sources EXCLUDE REGEX "^packaging/")
+list(FILTER sources EXCLUDE REGEX "^(fuzz|manual|packaging)/")
 spargo_add_program(spargo-tests ${sources})
 target_include_directories(spargo-tests PRIVATE .)
 target_link_libraries(spargo-tests PRIVATE Catch2::Catch2)
 if(NOT Kokkos_ENABLE_CUDA)  # nvcc takes one -O only
   target_compile_options(spargo-tests PRIVATE $<$<CONFIG:Release>:-O1>)  # compiling outlasts running
-  target_precompile_headers(spargo-tests PRIVATE <Kokkos_Core.hpp> <fmt/format.h> <catch2/catch_test_macros.hpp>)
 endif()
+if(SPARGO_SANITIZE_TESTS)
+  target_compile_options(spargo-tests PRIVATE -fsanitize=address,undefined -fno-sanitize-recover=all)
+  target_link_options(spargo-tests PRIVATE -fsanitize=address,undefined)
+endif()
+
+# Folders that instantiate the same templates are compiled as one source.
+set_target_properties(spargo-tests PROPERTIES UNITY_BUILD ${SPARGO_UNITY_TESTS} UNITY_BUILD_MODE GROUP)
+function(compile_together group folders)
+  list(FILTER sources INCLUDE REGEX "^(${folders})/")
+  set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${group})
+endfunction()
+compile_together(containers "core|dense|gallery|io|mpi|parallel|sparse")
+compile_together(iterations "autodiff|krylov|nonlinear")
+compile_together(preconditioners "direct|multigrid|precond")
+compile_together(runtime "runtime|support")
 
 add_test(NAME unit COMMAND spargo-tests)
 set_tests_properties(unit PROPERTIES ENVIRONMENT "${spargo_test_environment}" TIMEOUT 900)

@@ -4,14 +4,15 @@ foreach(case archive mirror-down wrong-hash nothing-left)
     -P ${CMAKE_CURRENT_SOURCE_DIR}/dependencies/run.cmake)
 endforeach()
 
+if(NOT Kokkos_ENABLE_CUDA)  # nvcc words its messages in its own way
+  add_library(misuse OBJECT EXCLUDE_FROM_ALL misuse.cpp)
+  target_link_libraries(misuse PRIVATE spargo::spargo)
+  add_test(NAME misuse COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/misuse.sh ${PROJECT_BINARY_DIR})
+endif()
+
 if(NOT SPARGO_INSTALL)
   return()
 endif()
-
-set(prefix ${CMAKE_CURRENT_BINARY_DIR}/moved)
-add_test(NAME packaging/install COMMAND ${CMAKE_COMMAND}
-  -DBUILD=${PROJECT_BINARY_DIR} -DCONFIG=$<CONFIG> -DPREFIX=${prefix} -P ${CMAKE_CURRENT_SOURCE_DIR}/install.cmake)
-set_tests_properties(packaging/install PROPERTIES FIXTURES_SETUP installed)
 
 # What this build found on the system is not in the install, so the consumer is told where it is.
 set(hints)
@@ -21,14 +22,14 @@ foreach(variable Kokkos_DIR KokkosKernels_DIR fmt_DIR METIS_INCLUDE_DIR METIS_LI
   endif()
 endforeach()
 
-foreach(route find_package add_subdirectory FetchContent)
-  add_test(NAME packaging/${route} COMMAND ${CMAKE_CTEST_COMMAND}
-    --build-and-test ${CMAKE_CURRENT_SOURCE_DIR}/consumer ${CMAKE_CURRENT_BINARY_DIR}/${route}
-    --build-generator ${CMAKE_GENERATOR}
-    --build-options --fresh -DROUTE=${route} -DSPARGO_SOURCE=${PROJECT_SOURCE_DIR} -DSPARGO_DEPENDENCIES=system
-      -DCMAKE_PREFIX_PATH=${prefix} -DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER} "-DCMAKE_CXX_FLAGS=${CMAKE_CXX_FLAGS}"
-      ${hints}
-    --test-command consumer)
-  set_tests_properties(packaging/${route} PROPERTIES
-    FIXTURES_REQUIRED installed ENVIRONMENT "${spargo_test_environment}" TIMEOUT 300)
+set(routes find_package archive add_subdirectory)
+find_package(Git QUIET)
+if(Git_FOUND)
+  list(APPEND routes FetchContent)
+endif()
+foreach(route IN LISTS routes)
+  add_test(NAME packaging/${route} COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/consume.sh
+    ${PROJECT_BINARY_DIR} ${route} ${CMAKE_CURRENT_SOURCE_DIR}/consumer -G ${CMAKE_GENERATOR}
+    -DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER} "-DCMAKE_CXX_FLAGS=${CMAKE_CXX_FLAGS}" ${hints})
+  set_tests_properties(packaging/${route} PROPERTIES ENVIRONMENT "${spargo_test_environment}" TIMEOUT 300)
 endforeach()

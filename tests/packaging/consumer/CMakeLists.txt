@@ -1,7 +1,9 @@
 cmake_minimum_required(VERSION 3.25)
 project(consumer LANGUAGES CXX)
 
-if(ROUTE STREQUAL "find_package")
+set(PROGRAM main.cpp CACHE STRING "The source to build and run")
+
+if(ROUTE MATCHES "find_package|archive")
   find_package(spargo 0.1 REQUIRED)
 else()
   # This parent has Kokkos already, and Spargo must use its targets: it can neither find nor fetch others.
@@ -14,7 +16,7 @@ else()
     add_subdirectory(${SPARGO_SOURCE} spargo)
   else()
     include(FetchContent)
-    FetchContent_Declare(spargo SOURCE_DIR ${SPARGO_SOURCE})
+    FetchContent_Declare(spargo GIT_REPOSITORY file://${SPARGO_SOURCE} GIT_TAG main)
     FetchContent_MakeAvailable(spargo)
   endif()
 
@@ -23,5 +25,7 @@ else()
   endif()
 endif()
 
-add_executable(consumer main.cpp)
+add_executable(consumer ${PROGRAM})
 target_link_libraries(consumer PRIVATE spargo::spargo)
+enable_testing()
+add_test(NAME consumer COMMAND consumer)

@@ -1,0 +1,3 @@
+repo:
+  namespace: spargo
+  api: v2.0
