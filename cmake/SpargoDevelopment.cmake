@@ -13,8 +13,12 @@ if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "The build type" FORCE)
 endif()
 
+# Tests ask for more memory than there is, and MPI libraries keep some until the process ends.
+set(spargo_sanitizer_environment UBSAN_OPTIONS=print_stacktrace=1
+  ASAN_OPTIONS=allocator_may_return_null=1:detect_leaks=$<NOT:$<BOOL:${SPARGO_ENABLE_MPI}>>)
+
 # Tests run side by side on machines with few cores, where pinned threads would collide.
-set(spargo_test_environment OMP_NUM_THREADS=2 OMP_PROC_BIND=false)
+set(spargo_test_environment OMP_NUM_THREADS=2 OMP_PROC_BIND=false ${spargo_sanitizer_environment})
 
 # Lets Open MPI 4 and 5 run in a container: as root, and with more ranks than cores. Other MPIs ignore it.
 set(spargo_mpi_environment
@@ -25,7 +29,8 @@ set(spargo_mpi_environment
   OMPI_MCA_rmaps_base_oversubscribe=1
   PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
   OMP_NUM_THREADS=1
-  OMP_PROC_BIND=false)
+  OMP_PROC_BIND=false
+  ${spargo_sanitizer_environment})
 
 # spargo_add_mpi_test(<name> <ranks> <program> <argument>...)
 function(spargo_add_mpi_test name ranks program)
