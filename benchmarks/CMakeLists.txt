@@ -17,3 +17,9 @@ foreach(source IN LISTS sources)
     target_compile_definitions(bench-${name} PRIVATE SPARGO_HAS_CUSPARSE)
   endif()
 endforeach()
+
+# Shows quickly that they all compile.
+spargo_add_check(benchmark-objects ${sources})
+target_link_libraries(benchmark-objects PRIVATE CLI11::CLI11)
+target_include_directories(benchmark-objects PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+set_target_properties(benchmark-objects PROPERTIES EXPORT_COMPILE_COMMANDS OFF)

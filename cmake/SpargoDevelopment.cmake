@@ -57,6 +57,17 @@ function(spargo_add_program name)
   spargo_enable_warnings(${name})
 endfunction()
 
+# spargo_add_check(<name> <source>...) is a target that compiles its sources on request, as quickly as it can.
+function(spargo_add_check name)
+  add_library(${name} OBJECT EXCLUDE_FROM_ALL ${ARGN})
+  target_link_libraries(${name} PRIVATE spargo::spargo)
+  spargo_enable_warnings(${name})
+  if(NOT Kokkos_ENABLE_CUDA)
+    target_compile_options(${name} PRIVATE -O0)
+    target_precompile_headers(${name} PRIVATE <Kokkos_Core.hpp> <fmt/format.h>)
+  endif()
+endfunction()
+
 # The program of some_file.cpp is called some-file.
 function(spargo_program_name source result)
   cmake_path(GET source STEM name)

@@ -1,6 +1,10 @@
 file(GLOB sources CONFIGURE_DEPENDS spargo-solve/*.cpp)
 spargo_add_program(spargo-solve ${sources})
 target_link_libraries(spargo-solve PRIVATE CLI11::CLI11)
+# The files that hold no solver are quicker to compile as one.
+list(FILTER sources EXCLUDE REGEX "/(real|complex)[^/]*$")
+set_source_files_properties(${sources} PROPERTIES UNITY_GROUP program)
+set_target_properties(spargo-solve PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
 if(SPARGO_INSTALL)
   # Shared libraries may lie beside the program, or wherever the build found them.
   set_target_properties(spargo-solve PROPERTIES

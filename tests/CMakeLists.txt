@@ -43,12 +43,7 @@ endforeach()
 
 # The `headers` target compiles each header with no other of Spargo's before it.
 file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/include/*.hpp)
-add_library(headers OBJECT EXCLUDE_FROM_ALL)
-target_link_libraries(headers PRIVATE spargo::spargo)
-if(NOT Kokkos_ENABLE_CUDA)
-  target_precompile_headers(headers PRIVATE <Kokkos_Core.hpp> <fmt/format.h>)
-endif()
-spargo_enable_warnings(headers)
+spargo_add_check(headers)
 foreach(header IN LISTS headers)
   file(CONFIGURE OUTPUT include/${header}.cpp CONTENT "#include <${header}>\n")
   target_sources(headers PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/include/${header}.cpp)
