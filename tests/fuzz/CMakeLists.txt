@@ -2,6 +2,7 @@
 cmake_minimum_required(VERSION 3.25)
 project(fuzz LANGUAGES CXX)
 
+set(CMAKE_CXX_EXTENSIONS OFF)
 find_package(spargo REQUIRED)
 enable_testing()
 set(FUZZ_SECONDS 0 CACHE STRING "How long each test looks for new inputs, after those that are kept")
@@ -17,3 +18,4 @@ foreach(name files options)
     -timeout=10 -max_len=600 -malloc_limit_mb=256 -print_final_stats=1
     $<IF:$<BOOL:${FUZZ_SECONDS}>,-max_total_time=${FUZZ_SECONDS},-runs=0>)
 endforeach()
+target_compile_options(fuzz-files PRIVATE -O1)  # or making its buffers takes most of the time
