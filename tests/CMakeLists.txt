@@ -9,7 +9,9 @@ if(NOT Kokkos_ENABLE_CUDA)  # nvcc takes one -O only
   target_compile_options(spargo-tests PRIVATE $<$<CONFIG:Release>:-O1>)  # compiling outlasts running
 endif()
 if(SPARGO_SANITIZE_TESTS)
-  target_compile_options(spargo-tests PRIVATE -fsanitize=address,undefined -fno-sanitize-recover=all)
+  # The checks that are left out would more than double the time to compile. The sanitize preset has them.
+  target_compile_options(spargo-tests PRIVATE -fsanitize=address,undefined -fno-sanitize-recover=all
+    -fno-sanitize=alignment,null,object-size,pointer-overflow,vptr -fno-sanitize-address-use-after-scope)
   target_link_options(spargo-tests PRIVATE -fsanitize=address,undefined)
 endif()
 

@@ -6,6 +6,8 @@
 
 namespace fuzz {
 
+inline void start_kokkos() { static const Kokkos::ScopeGuard kokkos; }
+
 /// Ends the run: nothing catches this exception.
 inline void require(bool holds, const char* what) {
   if (!holds) throw std::logic_error(what);
@@ -14,7 +16,7 @@ inline void require(bool holds, const char* what) {
 /// `work` may refuse its input, but only with a `spargo::Error`.
 template <class Work>
 void may_refuse(const Work& work) {
-  static const Kokkos::ScopeGuard kokkos;
+  start_kokkos();
   try {
     work();
   } catch (const spargo::Error& error) {
