@@ -5,7 +5,7 @@
 #include <spargo/autodiff/functions.hpp>
 #include <type_traits>
 
-namespace {
+namespace autodiff_dual_tests {
 
 using Catch::Matchers::WithinAbs;
 using Catch::Matchers::WithinRel;
@@ -26,8 +26,6 @@ void check_derivatives(const char* name, const Function& f, double x = 0.3, doub
   const double mixed = (f(x + h, y + h) - f(x + h, y - h) - f(x - h, y + h) + f(x - h, y - h)) / (4 * h * h);
   CHECK_THAT(second.derivative[0].derivative[1], WithinAbs(mixed, 1e-4));
 }
-
-}  // namespace
 
 #define SPARGO_CHECK_DERIVATIVES(...) \
   check_derivatives(#__VA_ARGS__, []<class T>(const T& x, const T& y) -> T { return __VA_ARGS__; })
@@ -95,3 +93,5 @@ TEST_CASE("A dual number behaves as a value") {
   CHECK((y == 14 && y != 13 && y > 13.5 && 15 > y && y <= y && y >= Dual2(14) && !(y < 14)));
   CHECK_THAT(sqrt(spargo::Dual<float, 1>::variable(4, 0)).derivative[0], WithinRel(0.25F));
 }
+
+}  // namespace autodiff_dual_tests

@@ -9,7 +9,7 @@
 #include <support/world.hpp>
 #include <vector>
 
-namespace autodiff_test {
+namespace autodiff_element_assembler_tests {
 
 /// A flux through a face of a periodic line of cells, from two cells on each side.
 struct FaceFlux {
@@ -42,10 +42,6 @@ struct CellReaction {
     r[0] = rate.value * u[0] * u[0] * u[0];
   }
 };
-
-}  // namespace autodiff_test
-
-namespace {
 
 using autodiff_test::CellReaction;
 using autodiff_test::FaceFlux;
@@ -146,8 +142,6 @@ void check_against_differences(const RingOfCells& ring, const spargo::ElementAss
   }
 }
 
-}  // namespace
-
 TEST_CASE("An element assembler's Jacobians match finite differences, in batches of any size", "[ranks]") {
   for (const int batch_values : {1, 40, 100000}) {
     RingOfCells ring;
@@ -228,3 +222,5 @@ TEST_CASE("An element assembler refuses misuse on every rank", "[ranks]") {
   CHECK_THROWS_WITH(assembler.jacobian(spargo::Vector<double>(5)), ContainsSubstring("5 rows"));
   CHECK_THROWS_WITH(assembler.fix(on_rank_zero({40})), ContainsSubstring("row 40"));
 }
+
+}  // namespace autodiff_element_assembler_tests

@@ -11,7 +11,7 @@
 #include <support/world.hpp>
 #include <vector>
 
-namespace autodiff_test {
+namespace autodiff_weak_form_tests {
 
 /// Two species that diffuse and react in the unit cube, whose inner nodes are out of line. Its Jacobian is not
 /// symmetric, and its flux has a coefficient from the geometry stage.
@@ -57,10 +57,6 @@ struct TwoSpecies {
   }
 };
 
-}  // namespace autodiff_test
-
-namespace {
-
 using autodiff_test::TwoSpecies;
 
 /// Both species are held at x + 2 y - z on the boundary.
@@ -103,8 +99,6 @@ struct SpeciesInCube {
   }
   [[nodiscard]] spargo::Vector<double> zeros() const { return spargo::Vector<double>(grid.layout(), grid.context()); }
 };
-
-}  // namespace
 
 TEST_CASE("A weak form on distorted hexahedra integrates linear functions exactly", "[ranks]") {
   const SpeciesInCube cube(0, 3);
@@ -162,3 +156,5 @@ TEST_CASE("Newton converges quadratically on an assembler, and only numbers reac
   Kokkos::Tools::Experimental::set_begin_deep_copy_callback(nullptr);
   CHECK(largest_crossing < sizeof(double) * cube.linear.size());
 }
+
+}  // namespace autodiff_weak_form_tests

@@ -6,7 +6,7 @@
 #include <spargo/core/group.hpp>
 #include <spargo/core/hash.hpp>
 
-namespace {
+namespace core_algorithms_tests {
 
 using spargo::Array;
 using spargo::Context;
@@ -28,8 +28,6 @@ Array<int> visits_of_multiples_of_seven(int n) {
       Context<>(), "test", n, KOKKOS_LAMBDA(int i) { return i % 7 == 0; }, KOKKOS_LAMBDA(int i) { ++count[i]; });
   return visits;
 }
-
-}  // namespace
 
 TEST_CASE("a reduction visits every index once", "[core]") {
   for (const int n : {0, 1, 15, 16, 17, 8191, 24577, 7000003})
@@ -97,3 +95,5 @@ TEST_CASE("lower_bound agrees with the standard library") {
     }
   }
 }
+
+}  // namespace core_algorithms_tests

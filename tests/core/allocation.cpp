@@ -7,6 +7,8 @@
 #include <spargo/core/algorithms.hpp>
 #include <support/world.hpp>
 
+namespace core_allocation_tests {
+
 using Catch::Matchers::ContainsSubstring;
 using Catch::Matchers::MessageMatches;
 
@@ -60,3 +62,5 @@ TEST_CASE("rounding a quotient up does not overflow", "[core]") {
   STATIC_CHECK(spargo::divide_up(largest, largest) == 1);
   STATIC_CHECK(spargo::divide_up(0, 5) == 0);
 }
+
+}  // namespace core_allocation_tests

@@ -4,7 +4,7 @@
 #include <spargo/core/algorithms.hpp>
 #include <spargo/core/hash.hpp>
 
-namespace {
+namespace core_memory_pool_tests {
 
 using Pool = spargo::MemoryPool<spargo::DefaultDevice::memory_space>;
 
@@ -23,8 +23,6 @@ struct FourMegabytes {
     ::operator delete(data);
   }
 };
-
-}  // namespace
 
 TEST_CASE("a pool hands out aligned blocks that never overlap", "[core]") {
   Pool pool;
@@ -84,3 +82,5 @@ TEST_CASE("pooled arrays are reused, and may outlive their context", "[core]") {
   }
   CHECK(spargo::to_host(spargo::Context<>(), survivor) == std::vector(1000, 7));
 }
+
+}  // namespace core_memory_pool_tests

@@ -3,7 +3,7 @@
 #include <spargo/dense/ghosted_vector.hpp>
 #include <support/host_matrix.hpp>
 
-namespace {
+namespace dense_structured_grid_tests {
 
 using spargo::GridBox;
 using spargo::GridOptions;
@@ -41,8 +41,6 @@ double expected_at(const Shape& shape, spargo::GridPoint at, int unknown) {
   }
   return tag(at[0], at[1], at[2], unknown);
 }
-
-}  // namespace
 
 TEST_CASE("Indices and ghosts of a grid name the right points", "[ranks]") {
   const Shape shape = GENERATE(Shape{{9}, {}, 1}, Shape{{2}, {.periodic = {true}}, 3}, Shape{{1, 1}, {}, 1},
@@ -114,3 +112,5 @@ TEST_CASE("A grid refuses what it cannot be") {
   CHECK_THROWS_AS(Grid({4}).view(Vector(5)), spargo::Error);
   CHECK_THROWS_AS(spargo::GhostedVector<double>(Grid({4}), -1), spargo::Error);
 }
+
+}  // namespace dense_structured_grid_tests

@@ -5,12 +5,12 @@
 #include <spargo/dense/multi_vector.hpp>
 #include <support/host_matrix.hpp>
 
+namespace dense_vector_tests {
+
 using Catch::Matchers::ContainsSubstring;
 using Catch::Matchers::WithinRel;
 using spargo::Vector;
 using test::Complex;
-
-namespace {
 
 constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
 
@@ -20,8 +20,6 @@ Complex host_dot(const std::vector<Scalar>& x, const std::vector<Scalar>& y) {
   for (std::size_t i = 0; i < x.size(); ++i) sum += Kokkos::conj(Complex(x[i])) * Complex(y[i]);
   return sum;
 }
-
-}  // namespace
 
 TEMPLATE_TEST_CASE("vector updates and reductions agree with plain loops", "[dense][ranks]", float, double, Complex) {
   const int n = GENERATE(0, 2, 37, 40001);
@@ -154,3 +152,5 @@ TEST_CASE("a multivector refuses columns that it does not have or cannot hold", 
   CHECK_THROWS_AS(V.push_back(Vector<double>(6)), spargo::Error);
   CHECK_THROWS_AS(add_combination(1, V, {1.0}, Vector<double>(5)), spargo::Error);
 }
+
+}  // namespace dense_vector_tests

@@ -10,12 +10,12 @@
 #include <support/solving.hpp>
 #include <vector>
 
+namespace direct_tests {
+
 using Catch::Matchers::ContainsSubstring;
 using spargo::Direct;
 using spargo::FillOrdering;
 using test::HostMatrix;
-
-namespace {
 
 /// The result of one pass through the factors, without refinement, which would hide their faults.
 template <class Solver, class Scalar>
@@ -68,8 +68,6 @@ HostMatrix<> tridiagonal_ones(int n) {
   }
   return A;
 }
-
-}  // namespace
 
 TEMPLATE_TEST_CASE("Direct solves unsymmetric matrices in one pass", "[direct][ranks]", double, test::Complex, float) {
   const int n = GENERATE(1, 2, 33, 1200);  // the last has a dense core, which is cut into a chain of fronts
@@ -314,3 +312,5 @@ TEST_CASE("The search for pivots stops at the memory limit, and leaves Direct us
   direct.update(matrix);
   CHECK(test::relative_error(direct_pass(direct, b), before) == 0);
 }
+
+}  // namespace direct_tests

@@ -10,10 +10,10 @@
 #include <support/host_matrix.hpp>
 #include <vector>
 
+namespace direct_rescaling_tests {
+
 using Catch::Matchers::ContainsSubstring;
 using test::HostMatrix;
-
-namespace {
 
 /// All of a matrix, column by column from its products.
 template <class Scalar>
@@ -51,8 +51,6 @@ void check_same_system(const HostMatrix<Scalar>& A, const spargo::Rescaling<spar
   rescaling.forward(test::on_device(A * test::whole(result), layout), result);
   CHECK(test::relative_error(test::whole(result), probed_entries(rescaling.matrix()) * y) < 1e-14);
 }
-
-}  // namespace
 
 TEMPLATE_TEST_CASE("Equilibration brings every row and column near 1", "[rescaling][ranks]", double, test::Complex) {
   auto A = wildly_scaled<TestType>(12, 1);
@@ -153,3 +151,5 @@ TEST_CASE("The prices prove an assignment cheapest where its searches are long",
   }
   CHECK(proven_rows == n);
 }
+
+}  // namespace direct_rescaling_tests

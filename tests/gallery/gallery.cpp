@@ -6,7 +6,7 @@
 #include <spargo/gallery/gallery.hpp>
 #include <support/host_matrix.hpp>
 
-namespace {
+namespace gallery_tests {
 
 namespace gallery = spargo::gallery;
 using Catch::Matchers::ContainsSubstring;
@@ -24,8 +24,6 @@ struct Fingerprint {
 std::vector<double> values_of(const gallery::Problem<>& problem) {
   return spargo::to_host(problem.A.context(), problem.A.values());
 }
-
-}  // namespace
 
 TEST_CASE("gallery problems have their fingerprints and sorted rows", "[gallery][ranks]") {
   const auto expected = GENERATE(values<Fingerprint>({
@@ -132,3 +130,5 @@ TEST_CASE("the gallery refuses what it cannot make", "[gallery][ranks]") {
   CHECK_THROWS_WITH(gallery::icesheet(4, {.thickness_scale = 0}), ContainsSubstring("thickness_scale"));
   CHECK_THROWS_WITH(gallery::convection(4, {.wind_scale = std::nan("")}), ContainsSubstring("wind_scale"));
 }
+
+}  // namespace gallery_tests

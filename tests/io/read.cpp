@@ -6,12 +6,12 @@
 #include <spargo/io/read.hpp>
 #include <support/host_matrix.hpp>
 
+namespace io_read_tests {
+
 using Catch::Matchers::ContainsSubstring;
 using spargo::MatrixFile;
 using test::Complex;
 using test::Numbers;
-
-namespace {
 
 MatrixFile open_file(std::string_view content, const spargo::ReadOptions& options = {}) {
   return MatrixFile(test::Scratch().file(content), {}, options);
@@ -38,8 +38,6 @@ template <class Integer>
 std::string petsc_pattern() {
   return big_endian<Integer>({1211216, 2, 3, 3, 2, 1, 2, 0, 1});
 }
-
-}  // namespace
 
 TEST_CASE("Matrix Market: every field and symmetry") {
   CHECK(test::dense(market("coordinate integer general\n2 3 2\n2 1 -4\n1 3 5\n")) == Numbers{0, 0, 5, -4, 0, 0});
@@ -171,3 +169,5 @@ TEST_CASE("Rank 0 hands out the rows, and its errors", "[ranks]") {
   const auto last_is_complex = scratch.file("%%MatrixMarket matrix array complex general\n2 1\n1 0\n1 1\n");
   CHECK_THROWS_WITH(spargo::read_vector(last_is_complex, test::world()), ContainsSubstring("complex numbers"));
 }
+
+}  // namespace io_read_tests

@@ -10,7 +10,7 @@
 
 #include "scratch.hpp"
 
-namespace {
+namespace io_vtk_tests {
 
 /// The big-endian numbers that follow a line of a VTK file.
 template <class T>
@@ -25,8 +25,6 @@ std::vector<T> vtk_numbers_after(const std::string& file, const std::string& lin
   }
   return numbers;
 }
-
-}  // namespace
 
 TEST_CASE("A VTK file has the points, cells and fields of all ranks", "[ranks]") {
   const test::Scratch scratch;
@@ -64,3 +62,5 @@ TEST_CASE("A faulty VTK mesh or field is refused on every rank", "[ranks]") {
   CHECK_THROWS_WITH(write_vtk(scratch / "a.vtk", mesh), ContainsSubstring("corner 99"));
   CHECK(scratch.count() == 0);
 }
+
+}  // namespace io_vtk_tests

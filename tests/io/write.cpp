@@ -8,10 +8,10 @@
 #include <spargo/io/write.hpp>
 #include <support/host_matrix.hpp>
 
+namespace io_write_tests {
+
 using Catch::Matchers::ContainsSubstring;
 namespace fs = std::filesystem;
-
-namespace {
 
 template <class T>
 bool same_bits(const spargo::Array<T>& a, const spargo::Array<T>& b) {
@@ -57,8 +57,6 @@ void check_round_trip(int rows, int columns) {
 
 spargo::Vector<double> third() { return test::on_device<double>({1.0 / 3}, 1); }
 const char* const third_as_text = "%%MatrixMarket matrix array real general\n1 1\n3.3333333333333331e-01\n";
-
-}  // namespace
 
 TEST_CASE("Written files read back bit for bit", "[ranks]") {
   check_round_trip<double>(40000, 40000);  // longer than any buffer
@@ -128,3 +126,5 @@ TEST_CASE("Damaged gzip data is refused") {
   CHECK_THROWS_WITH(spargo::MatrixFile(scratch.file(bytes)), ContainsSubstring("damaged"));
 }
 #endif
+
+}  // namespace io_write_tests

@@ -9,7 +9,7 @@
 #include <support/conduct.hpp>
 #include <vector>
 
-namespace {
+namespace krylov_batched_tests {
 
 using Catch::Matchers::ContainsSubstring;
 using spargo::BatchMethod;
@@ -53,8 +53,6 @@ struct HostBatch {
   std::vector<test::HostMatrix<Scalar>> A;
   test::Columns<Scalar> b, x;
 };
-
-}  // namespace
 
 TEMPLATE_TEST_CASE("every system of a batch is solved", "[batched]", double, Kokkos::complex<float>) {
   const auto [method, side] =
@@ -193,3 +191,5 @@ TEST_CASE("a batch refuses views that do not fit its pattern", "[batched]") {
   CHECK_THROWS_WITH(solve_batch(pattern, values, b, b), ContainsSubstring("different views"));
   CHECK(solve_batch(pattern, View("values", 0, 10), View("b", 0, 4), View("x", 0, 4)).empty());
 }
+
+}  // namespace krylov_batched_tests

@@ -9,20 +9,18 @@
 
 #include "compositions.hpp"
 
+namespace krylov_faults_tests {
+
 // The faults that users of sparse solvers report, in every Krylov method.
 
 using namespace spargo;
 using namespace test;
 using Catch::Matchers::ContainsSubstring;
 
-namespace {
-
 std::vector<double> scaled_by(double factor, std::vector<double> x) {
   for (double& value : x) value *= factor;
   return x;
 }
-
-}  // namespace
 
 TEST_CASE("Every method measures success against b", "[ranks]") {
   for (const Composed& solver : compositions({Helper::none, Helper::amg})) {
@@ -293,3 +291,5 @@ TEST_CASE("Overlapped sums nest, and a failure among them reaches all ranks", "[
     }
   }
 }
+
+}  // namespace krylov_faults_tests

@@ -12,10 +12,10 @@
 
 #include "every_method.hpp"
 
+namespace krylov_histories_tests {
+
 using namespace spargo;
 using namespace test;
-
-namespace {
 
 /// The methods as they are defined, on the host, with Jacobi as the preconditioner.
 template <class Scalar>
@@ -113,8 +113,6 @@ Solution<Scalar> solved_with_jacobi(const KrylovMethod<Scalar>& method, const Ho
   });
 }
 
-}  // namespace
-
 TEMPLATE_TEST_CASE("Every method follows the residuals of its definition", "[ranks]", double, Complex) {
   const std::vector<TestType> b = random_vector<TestType>(144);
   for (const KrylovMethod<TestType>& method : every_method<TestType>()) {
@@ -206,3 +204,5 @@ TEST_CASE("A Krylov basis of 500 vectors stays orthogonal", "[ranks]") {
   }
   CHECK(worst < 1e-13);
 }
+
+}  // namespace krylov_histories_tests

@@ -11,17 +11,15 @@
 #include <spargo/sparse/sliced_matrix.hpp>
 #include <support/solving.hpp>
 
+namespace krylov_methods_tests {
+
 using namespace spargo;
 using namespace test;
 using Catch::Matchers::ContainsSubstring;
 
-namespace {
-
 const auto cg = [](const auto& A, const auto& b, const auto& x) { return Cg(A).solve(b, x); };
 const auto gmres = [](const auto& A, const auto& b, const auto& x) { return Gmres(A).solve(b, x); };
 const auto bicgstab = [](const auto& A, const auto& b, const auto& x) { return Bicgstab(A).solve(b, x); };
-
-}  // namespace
 
 TEST_CASE("Nonsymmetric systems are solved, also across restarts", "[ranks]") {
   const HostMatrix<> A = convection_2d(16, 2);
@@ -194,3 +192,5 @@ TEST_CASE("Chebyshev is the polynomial of the fourth kind", "[ranks]") {
                                       const auto& x) { return Cg(M, Chebyshev(M, {.degree = 4})).solve(b, x); }) <
         iterations_to_solve(A, cg));
 }
+
+}  // namespace krylov_methods_tests

@@ -14,7 +14,7 @@
 #include <support/solving.hpp>
 #include <vector>
 
-namespace {
+namespace krylov_multi_solver_tests {
 
 using Catch::Matchers::ContainsSubstring;
 using spargo::Reason;
@@ -48,8 +48,6 @@ void check_interleaved_product(const test::HostMatrix<Scalar>& A, const Stored& 
   }
   CHECK(spargo::magnitude(squares - expected) < 1000 * spargo::epsilon<Scalar> * expected);
 }
-
-}  // namespace
 
 TEST_CASE("every storage multiplies interleaved columns", "[multi_solver][ranks]") {
   const auto [rows, columns, length] = GENERATE(table<int, int, int>({{3, 3, 4}, {303, 90000, 4}, {150, 600, 60}}));
@@ -209,3 +207,5 @@ TEST_CASE("columns share a solve with any operator and preconditioner", "[multi_
   const int iterations = test::check_columns(A, test::random_columns<Complex>(A.size(), 3), solver);
   CHECK(iterations == steps);
 }
+
+}  // namespace krylov_multi_solver_tests

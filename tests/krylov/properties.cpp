@@ -12,12 +12,12 @@
 
 #include "compositions.hpp"
 
+namespace krylov_properties_tests {
+
 // What holds for any system, tried on seeded random ones with every Krylov method and with `solve`.
 
 using namespace spargo;
 using namespace test;
-
-namespace {
 
 constexpr int random_order = 18;
 
@@ -115,8 +115,6 @@ double rounding_allowance(const RandomSystem& system, const std::vector<double>&
   return 4 * epsilon<double> * terms / b_norm;
 }
 
-}  // namespace
-
 TEST_CASE("No solver claims a residual that it has not reached") {
   int successes = 0;
   int failures = 0;
@@ -175,3 +173,5 @@ TEST_CASE("Permuting or scaling a system permutes or scales its answer", "[ranks
     }
   }
 }
+
+}  // namespace krylov_properties_tests

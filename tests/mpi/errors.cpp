@@ -12,10 +12,10 @@
 #include <tuple>
 #include <vector>
 
+namespace mpi_errors_tests {
+
 using namespace spargo;
 using test::Ring;
-
-namespace {
 
 std::string error_of(const Communicator& ranks, const std::function<void()>& work) {
   try {
@@ -32,8 +32,6 @@ std::string from_rank(const Communicator& ranks, const std::string& message, int
 
 /// Lets the other ranks get ahead. The results must not depend on whether they do.
 void dawdle() { std::this_thread::sleep_for(std::chrono::milliseconds(5)); }
-
-}  // namespace
 
 TEST_CASE("A failure on one rank reaches the others wherever they wait, and the network serves on", "[ranks]") {
   for (const Communicator& world : test::worlds()) {
@@ -146,5 +144,7 @@ TEST_CASE("Other exceptions keep their type if all ranks throw them, and else be
           std::ignore = world.deliver<int>({{0, {1}}, {world.rank() == 1 ? 99 : 1, {2}}});
         }).starts_with("a message goes to rank 99"));
 }
+
+}  // namespace mpi_errors_tests
 
 #endif

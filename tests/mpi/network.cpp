@@ -7,16 +7,14 @@
 #include <numeric>
 #include <vector>
 
+namespace mpi_network_tests {
+
 using namespace spargo;
 using Catch::Matchers::ContainsSubstring;
 using test::Ring;
 
-namespace {
-
 int live_handles = 0;  // communicators and windows
 int largest_tag = 0;
-
-}  // namespace
 
 // MPI's profiling interface counts what the library makes and frees.
 // NOLINTBEGIN(readability-identifier-naming,readability-inconsistent-declaration-parameter-name)
@@ -177,5 +175,7 @@ TEST_CASE("Communicators, windows, tags and buffers stay level, also through fai
   }
   CHECK(live_handles == before);
 }
+
+}  // namespace mpi_network_tests
 
 #endif

@@ -7,11 +7,11 @@
 #include <support/awkward.hpp>
 #include <support/solving.hpp>
 
+namespace multigrid_amg_tests {
+
 using namespace spargo;
 using namespace test;
 using Catch::Matchers::ContainsSubstring;
-
-namespace {
 
 using Matrix = CrsMatrix<double>;
 using V = Vector<double>;
@@ -37,8 +37,6 @@ void check_bounded(const char* name, const HostMatrix<>& A, int most_iterations,
           return with_amg(M, b, x, amg);
         }) <= most_iterations);
 }
-
-}  // namespace
 
 TEST_CASE("The Galerkin product agrees with the host, in both phases", "[ranks]") {
   HostMatrix<> A = with_hubs(convection_2d(50, 2), 1, 1, 0.1);
@@ -225,3 +223,5 @@ TEST_CASE("Solvers can be made and destroyed without end", "[ranks]") {
   }
   CHECK(A.context().pool()->bytes_held() == held);
 }
+
+}  // namespace multigrid_amg_tests

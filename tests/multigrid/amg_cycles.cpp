@@ -7,7 +7,7 @@
 #include <support/allocations.hpp>
 #include <support/host_matrix.hpp>
 
-namespace {
+namespace multigrid_amg_cycles_tests {
 
 using Catch::Matchers::ContainsSubstring;
 using spargo::Cycle;
@@ -48,8 +48,6 @@ void check_update(Amg amg) {
   amg.update(test::on_device(poisson(0x1p200)));
   CHECK(test::relative_error(answer(amg, 0x1p200), before) < 1e-5);
 }
-
-}  // namespace
 
 TEST_CASE("W, F and K cycles need fewer iterations than the V-cycle on plain aggregates, and allocate nothing",
           "[ranks]") {
@@ -101,3 +99,5 @@ TEST_CASE("A factory says when it is for other index types") {
   CHECK(factory.make(Wide()).name() == "no preconditioner");
   CHECK_THROWS_WITH(factory.make(Matrix()), ContainsSubstring("other index types"));
 }
+
+}  // namespace multigrid_amg_cycles_tests

@@ -6,7 +6,7 @@
 #include <support/grid_laplacian.hpp>
 #include <support/host_matrix.hpp>
 
-namespace {
+namespace multigrid_geometric_tests {
 
 using Grid = spargo::StructuredGrid<>;
 using Matrix = spargo::CrsMatrix<double>;
@@ -38,8 +38,6 @@ int iterations(const Grid& grid, const Matrix& A, const Preconditioner& M) {
   CHECK(result.converged());
   return result.iterations;
 }
-
-}  // namespace
 
 TEST_CASE("Interpolation between grids reproduces linear functions", "[ranks]") {
   const Points points = GENERATE(Points{10}, Points{9, 12}, Points{6, 7, 8});
@@ -128,3 +126,5 @@ TEST_CASE("Geometric multigrid takes new values of any magnitude", "[ranks]") {
   CHECK(iterations(grid, A, rediscretized) <= 10);
   CHECK_THROWS_AS(geometric_multigrid(grid.coarsened(), A), spargo::Error);
 }
+
+}  // namespace multigrid_geometric_tests

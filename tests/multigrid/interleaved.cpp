@@ -7,7 +7,7 @@
 #include <string>
 #include <support/columns.hpp>
 
-namespace {
+namespace multigrid_interleaved_tests {
 
 using InterleavedAmg = spargo::Amg<spargo::CrsMatrix<double>>;
 
@@ -29,8 +29,6 @@ void check_interleaved_cycle(const InterleavedAmg& amg, const spargo::Layout& la
     CHECK(test::relative_error(test::whole(X[j]), test::whole(expected)) < 1e-4);
   }
 }
-
-}  // namespace
 
 TEST_CASE("a cycle on interleaved columns is the cycle on each", "[amg][multi_solver][ranks]") {
   constexpr int size = spargo::is_gpu<spargo::DefaultDevice> ? 3 : 1;  // a GPU keeps only large levels in slices
@@ -68,3 +66,5 @@ TEST_CASE("eight columns share the cycles of a solve, also after an update", "[a
   solver.update(test::on_device(A));
   CHECK(test::check_columns(A, B, solver) <= iterations);
 }
+
+}  // namespace multigrid_interleaved_tests

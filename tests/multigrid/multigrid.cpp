@@ -5,7 +5,7 @@
 #include <spargo/multigrid/multigrid.hpp>
 #include <support/host_matrix.hpp>
 
-namespace {
+namespace multigrid_tests {
 
 using Catch::Matchers::ContainsSubstring;
 using spargo::Cycle;
@@ -71,8 +71,6 @@ spargo::MatrixFree<double> without_matrix(const Matrix& A) {
 }
 
 Vector constant(int n, double value) { return test::on_device(Values(n, value), test::spread(n)); }
-
-}  // namespace
 
 TEST_CASE("Every cycle agrees with its textbook form, in both precisions", "[ranks]") {
   const Cycle cycle = GENERATE(Cycle::v, Cycle::w, Cycle::f, Cycle::k);
@@ -169,3 +167,5 @@ TEST_CASE("A hierarchy refuses parts that do not fit", "[ranks]") {
   multigrid.add_level(test::on_device(test::laplacian_1d(4)));
   CHECK_THROWS_WITH(answer(multigrid, 9), ContainsSubstring("right-hand side"));
 }
+
+}  // namespace multigrid_tests

@@ -4,6 +4,8 @@
 #include <spargo/multigrid/near_null_space.hpp>
 #include <support/truss.hpp>
 
+namespace multigrid_near_null_space_tests {
+
 using Catch::Matchers::ContainsSubstring;
 using spargo::rigid_body_modes;
 
@@ -48,3 +50,5 @@ TEST_CASE("rigid-body modes refuse what are not coordinates", "[multigrid][ranks
   coordinates[7] = std::numeric_limits<double>::quiet_NaN();
   CHECK_THROWS_WITH(rigid_body_modes(test::on_device(coordinates, layout)), ContainsSubstring("node 2"));
 }
+
+}  // namespace multigrid_near_null_space_tests

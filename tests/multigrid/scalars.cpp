@@ -5,6 +5,8 @@
 #include <spargo/precond/chebyshev.hpp>
 #include <support/solving.hpp>
 
+namespace multigrid_scalars_tests {
+
 using namespace spargo;
 using namespace test;
 
@@ -54,3 +56,5 @@ TEST_CASE("The cycle for a complex Hermitian matrix is Hermitian", "[ranks]") {
   check_hermitian(Amg(matrix, {.semicoarsening = true}));
   check_hermitian(Chebyshev(matrix));
 }
+
+}  // namespace multigrid_scalars_tests

@@ -6,9 +6,9 @@
 #include <spargo/multigrid/amg.hpp>
 #include <support/extruded.hpp>
 
-using namespace spargo;
+namespace multigrid_semicoarsening_tests {
 
-namespace {
+using namespace spargo;
 
 using Matrix = CrsMatrix<double>;
 using Options = AmgOptions<double>;
@@ -57,8 +57,6 @@ test::HostMatrix<> floating_chain(int nodes, int seed) {
   }
   return A;
 }
-
-}  // namespace
 
 TEST_CASE("Amg solves icesheet in 15 iterations by default, on any number of ranks", "[ranks]") {
   const int size = GENERATE(5, 35);
@@ -227,3 +225,5 @@ TEST_CASE("Interpolation is harmonic along the columns") {
   }
   CHECK(test::relative_error(to_host(x), expected) < detail::fixed16_unit);
 }
+
+}  // namespace multigrid_semicoarsening_tests

@@ -7,6 +7,8 @@
 #include <support/allocations.hpp>
 #include <support/truss.hpp>
 
+namespace multigrid_systems_tests {
+
 using Catch::Matchers::ContainsSubstring;
 using spargo::Amg;
 using spargo::Cg;
@@ -20,8 +22,6 @@ using Options = spargo::AmgOptions<double>;
 using Vector = spargo::Vector<double>;
 namespace detail = spargo::detail;
 namespace gallery = spargo::gallery;
-
-namespace {
 
 Layout rows_of(const Truss& truss) { return test::spread(truss.A.size(), truss.dimension); }
 
@@ -83,8 +83,6 @@ std::vector<double> times(const spargo::CrsMatrix<Scalar>& A, const std::vector<
   const std::vector<Scalar> all = test::whole(y);
   return {all.begin(), all.end()};
 }
-
-}  // namespace
 
 TEST_CASE("rigid-body modes beat translations, which beat separate components", "[multigrid][ranks]") {
   const auto problem = gallery::elasticity(14, test::world());
@@ -227,15 +225,11 @@ TEST_CASE("aggregates keep exactly their independent modes, wherever their nodes
   }
 }
 
-namespace {
-
 /// The ranks' parts of a restriction, added up.
 spargo::CrsMatrix<float> folded(const detail::Restriction<spargo::CrsMatrix<float>>& R) {
   const detail::RowFold<spargo::DefaultDevice, int, int> fold(R.matrix.pattern(), R.rows);
   return {fold.pattern(), fold.apply(R.matrix.values())};
 }
-
-}  // namespace
 
 TEST_CASE("the block Galerkin product is R A P, and R is the transpose of P", "[multigrid][ranks]") {
   const Truss truss = Truss(3, {9, 6, 5}).clamp();
@@ -302,7 +296,8 @@ TEST_CASE("solve passes coordinates and a near null space on, and refuses wrong 
   CHECK_THROWS_WITH(run({.block_size = 3, .coordinates = Vector(test::spread(30, 3))}), ContainsSubstring("30 rows"));
   CHECK_THROWS_WITH(run({.near_null_space = Modes(test::spread(30), 2)}), ContainsSubstring("30 rows"));
   fill(modes[4], std::numeric_limits<double>::infinity());
-  CHECK_THROWS_WITH(run({.near_null_space = modes}),
-                    ContainsSubstring("row 0 of") && ContainsSubstring("near null space"));
+  CHECK_THROWS_WITH(run({.near_null_space = modes}), ContainsSubstring("row 0 of vector 4"));
   CHECK_THROWS_WITH(spargo::Amg(problem.A, {.near_null_space = modes}), ContainsSubstring("row 0 of vector 4"));
 }
+
+}  // namespace multigrid_systems_tests

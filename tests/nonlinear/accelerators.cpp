@@ -10,13 +10,13 @@
 
 #include "reaction.hpp"
 
+namespace nonlinear_accelerators_tests {
+
 using spargo::Anderson;
 using spargo::Lbfgs;
 using spargo::NonlinearReason;
 using test::Law;
 using test::Reaction;
-
-namespace {
 
 using RealVector = spargo::Vector<double>;
 
@@ -39,8 +39,6 @@ auto host_objective(Function function) {
     return value;
   };
 }
-
-}  // namespace
 
 TEMPLATE_TEST_CASE("On a linear map Anderson ends when GMRES does", "[ranks]", double, Kokkos::complex<double>) {
   Reaction<TestType> problem(Law::linear, 6, TestType(1) + test::random_number<TestType>(1, 0) / 2.0, 0);
@@ -135,3 +133,5 @@ TEST_CASE("L-BFGS backs away from a NaN, and reports what it cannot minimise", "
   CHECK(unbounded.solve(x).reason == NonlinearReason::no_descent);
   CHECK(test::distance(x, 0.1) < 1e-8);
 }
+
+}  // namespace nonlinear_accelerators_tests

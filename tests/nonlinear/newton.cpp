@@ -9,6 +9,8 @@
 
 #include "reaction.hpp"
 
+namespace nonlinear_newton_tests {
+
 using Catch::Matchers::ContainsSubstring;
 using spargo::Newton;
 using spargo::NonlinearReason;
@@ -19,8 +21,6 @@ using test::cubic_residual;
 using test::JacobiGmres;
 using test::Law;
 using test::Reaction;
-
-namespace {
 
 /// Jacobi, which returns NaNs from when `is_spoilt` is set until its next update.
 struct PerishableJacobi {
@@ -46,8 +46,6 @@ struct UnassembledReaction {
     return {J.row_layout(), [J](const auto& v, const auto& y) { J.apply(v, y); }, J.context()};
   }
 };
-
-}  // namespace
 
 TEST_CASE("Newton converges quadratically, with exact and with adaptive linear solves", "[ranks]") {
   const bool is_exact = GENERATE(true, false);
@@ -234,3 +232,5 @@ TEST_CASE("An error in the residual on one rank reaches all", "[ranks]") {
                                   [&](const auto& x) { return problem.jacobian(x); }};
   CHECK_THROWS_WITH(Newton(fragile, JacobiGmres()).solve(problem.constant(2)), ContainsSubstring("no table"));
 }
+
+}  // namespace nonlinear_newton_tests

@@ -9,9 +9,9 @@
 
 #include "reaction.hpp"
 
-using spargo::Refresh;
+namespace nonlinear_reuse_tests {
 
-namespace {
+using spargo::Refresh;
 
 /// The iterations for one digit, in a given solve, with a preconditioner of a given age.
 using Ageing = std::function<double(int solve, int age)>;
@@ -33,8 +33,6 @@ double simulated_cost(const spargo::ReuseOptions& options, double setup, const A
   }
   return cost;
 }
-
-}  // namespace
 
 TEST_CASE("Automatic reuse costs at most a tenth more than the best fixed interval") {
   const double setup = GENERATE(5, 50, 500);
@@ -75,3 +73,5 @@ TEST_CASE("The automatic solver keeps its preconditioner within a Newton solve",
   CHECK((result.converged() && result.iterations < 10 && result.cost.setups == 1));
   CHECK(test::cubic_residual(x, 1.0) < 1e-8 * result.initial_norm);
 }
+
+}  // namespace nonlinear_reuse_tests

@@ -9,6 +9,8 @@
 
 #include "reaction.hpp"
 
+namespace nonlinear_time_stepper_tests {
+
 using Catch::Matchers::ContainsSubstring;
 using spargo::TimeScheme;
 using spargo::TimeStepper;
@@ -16,8 +18,6 @@ using test::cubic_residual;
 using test::JacobiGmres;
 using test::Law;
 using test::Reaction;
-
-namespace {
 
 /// The bytes that `work()` hands to `Kokkos::deep_copy`, as every transfer between host and device is.
 template <class Work>
@@ -52,8 +52,6 @@ struct ConsistentMassDecay : Reaction<> {
   }
   void residual(const vector_type& x, const vector_type& f) const { copy(x, f); }
 };
-
-}  // namespace
 
 TEST_CASE("Repeated time steps allocate nothing, copy no vector or matrix, and repeat bit for bit") {
   Reaction<> problem(Law::cube, 20000, 1, 1);
@@ -143,3 +141,5 @@ TEST_CASE("The time stepper names a diagonal entry that is not stored", "[ranks]
   CHECK_THROWS_WITH(TimeStepper(problem, JacobiGmres(), {.step = 1}).advance(problem.constant(0), 1),
                     ContainsSubstring("no diagonal entry in global row 1"));
 }
+
+}  // namespace nonlinear_time_stepper_tests

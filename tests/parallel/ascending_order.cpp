@@ -5,6 +5,8 @@
 #include <spargo/core/hash.hpp>
 #include <spargo/parallel/ascending_order.hpp>
 
+namespace parallel_ascending_order_tests {
+
 TEST_CASE("ascending_order is the order of a stable sort") {
   const int n = GENERATE(0, 1, 16, 17, 1000);
   const int disorder = GENERATE(1, 5, 2000);
@@ -15,3 +17,5 @@ TEST_CASE("ascending_order is the order of a stable sort") {
   std::stable_sort(expected.begin(), expected.end(), [&](auto a, auto b) { return keys[a] < keys[b]; });
   CHECK(spargo::detail::ascending_order(keys) == expected);
 }
+
+}  // namespace parallel_ascending_order_tests

@@ -2,6 +2,8 @@
 #include <spargo/parallel/layout.hpp>
 #include <support/world.hpp>
 
+namespace parallel_layout_tests {
+
 using namespace spargo;
 
 TEST_CASE("An even layout shares whole blocks, beyond 32 bits too", "[ranks]") {
@@ -39,3 +41,5 @@ TEST_CASE("A bad size on one rank is refused on all", "[ranks]") {
   CHECK_THROWS_AS(Layout(Layout::most_local_rows / 2 + 1).scaled(2), Error);
   CHECK_THROWS_AS(require_layout(Layout::even(world, 8), Layout::even(world, 9), "x"), Error);
 }
+
+}  // namespace parallel_layout_tests

@@ -6,10 +6,10 @@
 #include <spargo/parallel/halo.hpp>
 #include <vector>
 
+namespace parallel_star_forest_tests {
+
 using namespace spargo;
 using Catch::Matchers::ContainsSubstring;
-
-namespace {
 
 constexpr int root_count = 7;
 
@@ -35,8 +35,6 @@ std::vector<int> mirrored(const std::vector<Root>& roots) {
   for (const auto [rank, index] : roots) values.push_back(100 * rank + static_cast<int>(index));
   return values;
 }
-
-}  // namespace
 
 TEST_CASE("Two star forests broadcast at the same time", "[ranks]") {
   const Context<> context;
@@ -111,3 +109,5 @@ TEST_CASE("A bad root or ghost on one rank is an error on all", "[ranks]") {
   CHECK_THROWS_WITH(StarForest<>(world, {{is_last ? 9 : 0, 0}}), ContainsSubstring("of rank 9"));
   CHECK_THROWS_WITH(Halo<>(Layout::even(world, 8), {is_last ? 8 : 7}), ContainsSubstring("index 8 is outside"));
 }
+
+}  // namespace parallel_star_forest_tests

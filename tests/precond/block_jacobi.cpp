@@ -4,6 +4,8 @@
 #include <spargo/precond/block_jacobi.hpp>
 #include <support/host_matrix.hpp>
 
+namespace precond_block_jacobi_tests {
+
 using Catch::Matchers::ContainsSubstring;
 using test::Complex;
 
@@ -42,3 +44,5 @@ TEST_CASE("block Jacobi names a singular block on every rank", "[precond][ranks]
   CHECK_THROWS_WITH(spargo::BlockJacobi(matrix, 3), ContainsSubstring("whole blocks"));
   CHECK_THROWS_WITH(spargo::BlockJacobi(matrix, 0), ContainsSubstring("whole blocks"));
 }
+
+}  // namespace precond_block_jacobi_tests

@@ -4,7 +4,7 @@
 #include <spargo/precond/jacobi.hpp>
 #include <support/solving.hpp>
 
-namespace {
+namespace precond_factory_tests {
 
 using ErasedMatrix = spargo::CrsMatrix<double>;
 using Erased = spargo::AnyPreconditioner<ErasedMatrix>;
@@ -30,8 +30,6 @@ struct ShortCutCounter {
     return rounded;
   }
 };
-
-}  // namespace
 
 TEST_CASE("an erased preconditioner keeps the short cuts of the typed one", "[precond][ranks]") {
   const auto A = test::on_device(test::laplacian_1d(20));
@@ -68,3 +66,5 @@ TEST_CASE("an erased preconditioner is updated, or made anew if it cannot be", "
     CHECK(test::whole(z) == std::vector<double>(6, 0.125));
   }
 }
+
+}  // namespace precond_factory_tests

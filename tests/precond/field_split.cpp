@@ -7,11 +7,11 @@
 
 #include "domains.hpp"
 
+namespace precond_field_split_tests {
+
 using namespace spargo;
 using namespace test;
 using Catch::Matchers::ContainsSubstring;
-
-namespace {
 
 /// Each rank's rows i with i % 3 among `remainders`, backwards, and the global rows that they make together.
 struct Thirds {
@@ -53,8 +53,6 @@ int outer_iterations(const HostMatrix<>& host, FieldSplitOptions<double> options
 }
 
 PreconditionerFactory<double> exact_field_solver() { return &to_rounding_error<double>; }
-
-}  // namespace
 
 TEST_CASE("A submatrix has the rows and columns of its index sets, in their order", "[ranks]") {
   const Layout layout = spread(49);
@@ -173,3 +171,5 @@ TEST_CASE("A field split refuses fields that do not hold each row once", "[ranks
   CHECK_THROWS_WITH(FieldSplit(on_device(constrained_chain(12, true))),  // multiplicative, with A11 = 0
                     ContainsSubstring("field 1") && ContainsSubstring("global row 2"));
 }
+
+}  // namespace precond_field_split_tests

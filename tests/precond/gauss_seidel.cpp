@@ -8,12 +8,12 @@
 #include <support/allocations.hpp>
 #include <vector>
 
+namespace precond_gauss_seidel_tests {
+
 using Catch::Matchers::ContainsSubstring;
 using spargo::GaussSeidelOptions;
 using test::Complex;
 using test::HostMatrix;
-
-namespace {
 
 /// The textbook's sweeps, in place. Other ranks' unknowns keep the values that they had before the sweep.
 class ReferenceSor {
@@ -58,8 +58,6 @@ class ReferenceSor {
   HostMatrix<Complex> A_, own_;
   GaussSeidelOptions options_;
 };
-
-}  // namespace
 
 TEST_CASE("Gauss-Seidel and SOR are the textbook's, in every variant", "[precond][ranks]") {
   const int variant = GENERATE(range(0, 32));
@@ -110,3 +108,5 @@ TEST_CASE("Gauss-Seidel refuses what it cannot relax, on every rank", "[precond]
   CHECK_THROWS_WITH(sor.update(test::on_device(A)), ContainsSubstring("pattern"));
   CHECK_THROWS_WITH(spargo::GaussSeidel(test::on_device(A)), ContainsSubstring("zero diagonal in global row 21"));
 }
+
+}  // namespace precond_gauss_seidel_tests

@@ -14,13 +14,13 @@
 #include <support/solving.hpp>
 #include <vector>
 
+namespace precond_ilu_tests {
+
 using Catch::Matchers::ContainsSubstring;
 using spargo::IluOptions;
 using spargo::TriangularSolve;
 using test::Complex;
 using test::HostMatrix;
-
-namespace {
 
 template <class Scalar>
 std::vector<Scalar> apply_ilu(const HostMatrix<Scalar>& A, const IluOptions& options) {
@@ -44,8 +44,6 @@ HostMatrix<> small_ilu_matrix(const std::vector<std::map<int, double>>& rows) {
   A.rows = rows;
   return A;
 }
-
-}  // namespace
 
 TEST_CASE("ILU(k) is the textbook's, for any blocks and in either order", "[precond][ranks]") {
   const int block = GENERATE(1, 2, 3, 4, 5, 12);
@@ -275,3 +273,5 @@ TEST_CASE("incomplete Cholesky shifts Kershaw's matrix, and refuses a negative d
                       ContainsSubstring(fmt::format("not positive definite at global row {}", 4 - block)));
   }
 }
+
+}  // namespace precond_ilu_tests

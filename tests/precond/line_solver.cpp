@@ -4,9 +4,9 @@
 #include <spargo/precond/line_solver.hpp>
 #include <support/extruded.hpp>
 
-using namespace spargo;
+namespace precond_line_solver_tests {
 
-namespace {
+using namespace spargo;
 
 /// The entries between nodes that are equal or next to each other in a column.
 template <class Scalar>
@@ -27,8 +27,6 @@ double residual_of(const LineSolver<Scalar>& solver, const test::HostMatrix<Scal
   solver.apply(test::on_device(b, rows), x);
   return test::relative_residual(T, b, test::whole(x));
 }
-
-}  // namespace
 
 TEST_CASE("LineSolver solves the block-tridiagonal part exactly", "[ranks]") {
   const int block_size = GENERATE(1, 2, 5);
@@ -74,3 +72,5 @@ TEST_CASE("LineSolver names a zero pivot on every rank, and refuses a new patter
   CHECK_THROWS_WITH(solver.update(test::on_device(A)), ContainsSubstring("pattern"));
   CHECK_THROWS_WITH(LineSolver<double>(test::on_device(A), {0}), ContainsSubstring("block_size"));
 }
+
+}  // namespace precond_line_solver_tests

@@ -11,11 +11,11 @@
 
 #include "domains.hpp"
 
+namespace precond_schwarz_tests {
+
 using namespace spargo;
 using namespace test;
 using Catch::Matchers::ContainsSubstring;
-
-namespace {
 
 /// The textbook's Schwarz with exact solves. `subdomain_of(row)` names the subdomain that a row belongs to.
 template <class Scalar, class SubdomainOf>
@@ -61,8 +61,6 @@ Layout schwarz_layout(bool has_gap) {
   const int rank = world().rank();
   return Layout::from_local_size(world(), rank > 1 ? even.local_size() : rank == 0 ? even.start(2) : 0);
 }
-
-}  // namespace
 
 TEST_CASE("Schwarz with one or many subdomains a rank agrees with the textbook", "[ranks]") {
   const Layout layout = schwarz_layout(GENERATE(false, true));
@@ -154,3 +152,5 @@ TEST_CASE("Schwarz refuses bad input on every rank", "[ranks]") {
   host(0, 5) = 1;
   CHECK_THROWS_WITH(M.update(on_device(host)), ContainsSubstring("pattern of the matrix has changed"));
 }
+
+}  // namespace precond_schwarz_tests

@@ -13,10 +13,9 @@
 #include <support/tool_events.hpp>
 #include <vector>
 
-// What must hold for every preconditioner and for the direct solver.
+namespace runtime_every_preconditioner_tests {
 
-namespace every_preconditioner {
-namespace {
+// What must hold for every preconditioner and for the direct solver.
 
 using Catch::Matchers::ContainsSubstring;
 using spargo::Layout;
@@ -197,8 +196,6 @@ class ExhaustedPool {
  private:
   std::vector<spargo::Array<double>> taken_;
 };
-
-}  // namespace
 
 TEST_CASE("Every preconditioner takes the same steps at any scale, also after an update", "[precond][ranks]") {
   const std::string method = GENERATE(from_range(methods));
@@ -399,4 +396,4 @@ TEST_CASE("Every preconditioner labels its kernels, keeps to its instance, and a
   CHECK_THAT(again.stray_fences, Catch::Matchers::IsEmpty());
 }
 
-}  // namespace every_preconditioner
+}  // namespace runtime_every_preconditioner_tests

@@ -7,14 +7,14 @@
 #include <support/instances.hpp>
 #include <support/solving.hpp>
 
+namespace runtime_faults_tests {
+
 // The faults that users of sparse solvers report, in every method and with every preconditioner.
 
 using namespace spargo;
 using namespace test;
 using Catch::Matchers::ContainsSubstring;
 using Catch::Matchers::WithinRel;
-
-namespace {
 
 struct Chosen {
   Method method;
@@ -37,8 +37,6 @@ std::vector<double> times(double factor, std::vector<double> x) {
   for (double& value : x) value *= factor;
   return x;
 }
-
-}  // namespace
 
 TEST_CASE("Success is measured against b, not against the first residual", "[ranks]") {
   const HostMatrix<> A = laplacian_1d(50);
@@ -234,3 +232,5 @@ TEST_CASE("Ranks may own few rows or none", "[ranks]") {
       CHECK(std::abs(result.iterations - reference.iterations) <= 1);
   }
 }
+
+}  // namespace runtime_faults_tests

@@ -8,10 +8,10 @@
 #include <string_view>
 #include <support/world.hpp>
 
+namespace runtime_option_list_tests {
+
 using Catch::Matchers::ContainsSubstring;
 using spargo::OptionList;
-
-namespace {
 
 std::string as_utf16(std::u16string_view text, bool is_big_endian) {
   std::string bytes;
@@ -21,8 +21,6 @@ std::string as_utf16(std::u16string_view text, bool is_big_endian) {
   }
   return bytes;
 }
-
-}  // namespace
 
 TEST_CASE("an option file means the same however it was saved", "[options]") {
   constexpr std::u16string_view wide = u"\ufeff# f\u00fcr \U0001F600\r\n--pc ilu\r\n--pc.fill -1\r\n--list 0,1\r\n";
@@ -65,3 +63,5 @@ TEST_CASE("arguments override files, which override the environment of rank 0", 
   CHECK(OptionList::from_environment(test::world()).empty());
   CHECK_THROWS_WITH(OptionList::from_file(file + ".absent", test::world()), ContainsSubstring("cannot open"));
 }
+
+}  // namespace runtime_option_list_tests

@@ -10,7 +10,7 @@
 #include <thread>
 #include <vector>
 
-namespace {
+namespace runtime_profile_tests {
 
 using Catch::Matchers::ContainsSubstring;
 using Catch::Matchers::WithinAbs;
@@ -29,8 +29,6 @@ void visit_profiled_levels(const spargo::Vector<double>& x, int level) {  // NOL
   spargo::fill(x, 1);
   for (int visit = 0; visit < 2 && level < 2; ++visit) visit_profiled_levels(x, level + 1);
 }
-
-}  // namespace
 
 TEST_CASE("a profile counts calls, bytes, messages and reductions", "[profile][ranks]") {
   constexpr int n = 400;
@@ -149,3 +147,5 @@ TEST_CASE("a profile shares Kokkos Tools with the user's tool", "[profile]") {
   CHECK(tools::get_callbacks().begin_parallel_for == before.begin_parallel_for);
   tools::set_callbacks(before);
 }
+
+}  // namespace runtime_profile_tests

@@ -13,10 +13,10 @@
 #include <support/solving.hpp>
 #include <vector>
 
+namespace runtime_registry_tests {
+
 using Catch::Matchers::ContainsSubstring;
 using spargo::OptionList;
-
-namespace {
 
 using Registered = spargo::CrsMatrix<double>;
 
@@ -71,8 +71,6 @@ std::string nested_cg(int depth) {
     text += fmt::format("--{0} cg --{0}.max-iterations 1 ", name);
   return text;
 }
-
-}  // namespace
 
 TEST_CASE("a composed solver takes the steps of the typed one, before and after an update", "[options][ranks]") {
   test::HostMatrix<> host = test::laplacian_2d(9);
@@ -211,3 +209,5 @@ TEST_CASE("solvers nest to the limit", "[options][ranks]") {
   };
   CHECK(test::iterations_to_solve(test::laplacian_1d(6), solver) <= 7);
 }
+
+}  // namespace runtime_registry_tests

@@ -6,11 +6,11 @@
 #include <support/instances.hpp>
 #include <support/solving.hpp>
 
+namespace runtime_solve_tests {
+
 using namespace spargo;
 using namespace test;
 using Catch::Matchers::ContainsSubstring;
-
-namespace {
 
 SolveResult automatically(const HostMatrix<>& A, const SolveOptions<double>& options = {}) {
   const std::vector<double> b = A * random_vector(A.size());
@@ -72,8 +72,6 @@ SolveResult with_solver(const Solver<CrsMatrix<double>>& solver, const HostMatri
   CHECK(relative_residual(A, b, whole(x)) <= 1.001e-8);
   return result;
 }
-
-}  // namespace
 
 TEST_CASE("solve chooses the method from the matrix", "[ranks]") {
   for (const auto& [A, solver] : {std::pair{laplacian_2d(30), "CG with AMG"},
@@ -297,3 +295,5 @@ TEST_CASE("solve refuses sizes that do not fit", "[ranks]") {
   CHECK_THROWS_WITH(solve(A, x, x), ContainsSubstring("different vectors"));
   CHECK_THROWS_WITH(solve(A, Vector<double>(A.row_layout()), x, {.block_size = 3}), ContainsSubstring("blocks of 3"));
 }
+
+}  // namespace runtime_solve_tests

@@ -8,6 +8,8 @@
 
 #include "reference.hpp"
 
+namespace sparse_assembly_tests {
+
 using Catch::Matchers::ContainsSubstring;
 using spargo::Assembly;
 using spargo::CooAssembler;
@@ -17,8 +19,6 @@ using test::Complex;
 using test::HostMatrix;
 using test::matrix_error;
 using test::Split;
-
-namespace {
 
 /// This rank's share of random triplets, some with negative indices, and the sums over all ranks.
 template <class Scalar, class Integer>
@@ -70,8 +70,6 @@ void check_assembly(int m, int n, int count, Split split) {
     for (Scalar& value : second.vector) value *= 2;
   }
 }
-
-}  // namespace
 
 TEMPLATE_TEST_CASE("assembly sums repeats and ignores negative indices", "[sparse][ranks]", float, double, Complex) {
   const Split split = GENERATE(Split::even, Split::one_rank, Split::lopsided);
@@ -205,3 +203,5 @@ TEST_CASE("a Dirichlet row needs a diagonal entry", "[sparse][ranks]") {
   CHECK_THROWS_WITH(apply_dirichlet(A, b, array<int>({8}), array<double>({1})), ContainsSubstring("row 8"));
   CHECK(matrix_error(A, reference, test::Order::any) == 0);
 }
+
+}  // namespace sparse_assembly_tests

@@ -3,10 +3,10 @@
 #include <spargo/sparse/block_product.hpp>
 #include <support/host_matrix.hpp>
 
+namespace sparse_block_product_tests {
+
 namespace detail = spargo::detail;
 using test::HostMatrix;
-
-namespace {
 
 /// Node i has i % 4 blocks.
 HostMatrix<> random_blocks(int rows, int columns, detail::BlockShape shape) {
@@ -22,8 +22,6 @@ HostMatrix<> random_blocks(int rows, int columns, detail::BlockShape shape) {
 }
 
 spargo::CrsMatrix<double> local(const HostMatrix<>& A) { return test::on_device(A, A.size(), A.columns); }
-
-}  // namespace
 
 TEST_CASE("both kernels of the block product agree with two products on the host", "[sparse]") {
   const detail::BlockShape left{GENERATE(3, 6), GENERATE(1, 3, 6)};
@@ -56,3 +54,5 @@ TEST_CASE("both kernels of the block product agree with two products on the host
   C.apply(test::on_device(x, B.columns), y);
   CHECK(test::relative_error(to_host(y), A * (B * x)) < 1e-14);
 }
+
+}  // namespace sparse_block_product_tests

@@ -5,9 +5,9 @@
 #include <spargo/sparse/connectivity.hpp>
 #include <support/host_matrix.hpp>
 
-using namespace spargo;
+namespace sparse_connectivity_tests {
 
-namespace {
+using namespace spargo;
 
 template <class T>
 std::vector<T> own_part(const std::vector<T>& all, const Layout& layout) {
@@ -29,8 +29,6 @@ std::vector<int> reach_anchor(const test::HostMatrix<>& graph, std::vector<int> 
   }
   return reached;
 }
-
-}  // namespace
 
 TEST_CASE("Loose parts agree with removing each node in turn", "[ranks]") {
   const int seed = GENERATE(range(0, 20));
@@ -86,3 +84,5 @@ TEST_CASE("A part that hangs from one column is hinged, though no single node ho
   CHECK(by_node.hinged_parts == 0);
   CHECK_THROWS_WITH(find_loose_parts(A, shared(anchors, nodes)), Catch::Matchers::ContainsSubstring("anchor flags"));
 }
+
+}  // namespace sparse_connectivity_tests

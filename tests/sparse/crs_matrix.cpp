@@ -4,6 +4,8 @@
 
 #include "reference.hpp"
 
+namespace sparse_crs_matrix_tests {
+
 using Catch::Matchers::ContainsSubstring;
 using spargo::CrsMatrix;
 using test::stored;
@@ -71,3 +73,5 @@ TEST_CASE("a product onto its operand is refused by ranks without rows too", "[s
   const spargo::Vector<double> x(rows);
   CHECK_THROWS_WITH(test::on_device(test::laplacian_1d(6), rows, rows).apply(x, x), ContainsSubstring("overwrite"));
 }
+
+}  // namespace sparse_crs_matrix_tests

@@ -11,9 +11,9 @@
 
 #include "reference.hpp"
 
-using Catch::Matchers::ContainsSubstring;
+namespace sparse_limits_tests {
 
-namespace {
+using Catch::Matchers::ContainsSubstring;
 
 /// Runs `work` with ever more memory on the last rank, until it has enough. Until then every rank must hear of the
 /// lack. Returns the bytes that were enough.
@@ -32,8 +32,6 @@ std::int64_t starve(const spargo::Context<>& context, const Work& work) {
     }
   }
 }
-
-}  // namespace
 
 TEST_CASE("assembly can be tried again after running out of memory", "[sparse][ranks]") {
   constexpr int n = 6000;
@@ -116,3 +114,5 @@ TEST_CASE("multigrid refuses a dense level or a smoother beyond its limits", "[s
   CHECK_THROWS_WITH(Options{.smoother_degree = 9}.check(), ContainsSubstring("1 to 8"));
   CHECK_THROWS_WITH(Options{.coarsest_rows = 1001}.check(), ContainsSubstring("1 to 1000"));
 }
+
+}  // namespace sparse_limits_tests

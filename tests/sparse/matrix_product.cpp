@@ -6,6 +6,8 @@
 
 #include "reference.hpp"
 
+namespace sparse_matrix_product_tests {
+
 using Catch::Matchers::ContainsSubstring;
 using spargo::Conjugate;
 using test::Complex;
@@ -14,8 +16,6 @@ using test::matrix_error;
 using test::random_matrix;
 using test::short_row;
 using test::Split;
-
-namespace {
 
 template <class Scalar>
 HostMatrix<Scalar> host_transpose(const HostMatrix<Scalar>& A, Conjugate mode = Conjugate::no) {
@@ -72,8 +72,6 @@ void check_product(HostMatrix<Scalar> A, HostMatrix<Scalar> B, Split split) {
   C.apply(test::on_device(x, C.column_layout()), y);
   CHECK(test::relative_error(test::whole(y), expected * x) <= test::rounding<Scalar>);
 }
-
-}  // namespace
 
 TEMPLATE_TEST_CASE("transposes agree with the definition", "[sparse][ranks]", double, Complex) {
   const Split split = GENERATE(Split::even, Split::one_rank, Split::lopsided);
@@ -158,3 +156,5 @@ TEST_CASE("numeric phases refuse to overwrite their own input", "[sparse]") {
   CHECK_THROWS_WITH(product.update(product.result(), A), ContainsSubstring("overwrite"));
   CHECK_THROWS_WITH(product.update(A, product.result()), ContainsSubstring("overwrite"));
 }
+
+}  // namespace sparse_matrix_product_tests

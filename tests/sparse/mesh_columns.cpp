@@ -5,10 +5,10 @@
 #include <spargo/sparse/find_columns.hpp>
 #include <support/extruded.hpp>
 
+namespace sparse_mesh_columns_tests {
+
 using namespace spargo;
 using Catch::Matchers::ContainsSubstring;
-
-namespace {
 
 using Chains = std::set<std::vector<int>>;
 
@@ -40,8 +40,6 @@ Chains own_chains(const test::Strip& strip) {
   }
   return chains;
 }
-
-}  // namespace
 
 TEST_CASE("Columns of unequal height are found, or taken as given, in any order of the rows", "[ranks]") {
   const int block_size = GENERATE(1, 3);
@@ -103,3 +101,5 @@ TEST_CASE("Wrong column maps are refused") {
   map.layer = to_device(context, "layer", std::vector{0, 1, 2, 0, 7, 7});
   CHECK_THROWS_WITH(detail::given_columns(context, 6, 1, map), ContainsSubstring("node 4 shares layer 7 of column 1"));
 }
+
+}  // namespace sparse_mesh_columns_tests

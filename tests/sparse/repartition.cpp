@@ -6,11 +6,11 @@
 #include <spargo/sparse/repartition.hpp>
 #include <support/host_matrix.hpp>
 
+namespace sparse_repartition_tests {
+
 using namespace spargo;
 using namespace test;
 using Catch::Matchers::ContainsSubstring;
-
-namespace {
 
 /// An m by m grid of nodes in random order, each reading itself and its left and lower neighbours.
 HostMatrix<> shuffled_upwind(int m, int block_size) {
@@ -40,8 +40,6 @@ std::vector<double> product(const Repartition<CrsMatrix<double>>& repartition, c
   repartition.backward(moved_y, y);
   return whole(y);
 }
-
-}  // namespace
 
 TEST_CASE("Repartitioning leaves fewer ghosts, whole blocks and the same product", "[ranks]") {
   for (const int block_size : {1, 3}) {
@@ -98,5 +96,7 @@ TEST_CASE("Repartitioning refuses what does not fit", "[ranks]") {
   host(0, 5) = 1;
   CHECK_THROWS_WITH(repartition.forward(on_device(host)), ContainsSubstring("pattern of the matrix has changed"));
 }
+
+}  // namespace sparse_repartition_tests
 
 #endif

@@ -6,14 +6,14 @@
 
 #include "reference.hpp"
 
+namespace sparse_row_product_tests {
+
 using Catch::Matchers::ContainsSubstring;
 using spargo::BlockMatrix;
 using spargo::SlicedMatrix;
 using test::Complex;
 using test::HostMatrix;
 using test::Split;
-
-namespace {
 
 /// All sizes are multiples of 6, for blocks of 2 and 3.
 template <class Scalar>
@@ -55,8 +55,6 @@ void check_all_formats(const HostMatrix<Scalar>& reference, Split split) {
   check_products(SlicedMatrix<Scalar>(A), reference);
   check_products(BlockMatrix<Scalar, Block>(A), reference);
 }
-
-}  // namespace
 
 TEMPLATE_TEST_CASE("every format multiplies matrices of every shape", "[sparse][ranks]", float, double, Complex) {
   for (const auto& [shape, reference] : shapes<TestType>()) {
@@ -155,3 +153,5 @@ TEST_CASE("copies take new values and refuse a new pattern", "[sparse][ranks]") 
   using Blocks = BlockMatrix<double, 3>;
   CHECK_THROWS_WITH(Blocks(test::on_device(test::laplacian_1d(7))), ContainsSubstring("whole blocks"));
 }
+
+}  // namespace sparse_row_product_tests

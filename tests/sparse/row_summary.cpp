@@ -6,18 +6,16 @@
 
 #include "reference.hpp"
 
+namespace sparse_row_summary_tests {
+
 using Catch::Matchers::WithinRel;
 using test::Complex;
 using test::HostMatrix;
-
-namespace {
 
 template <class Scalar>
 spargo::MatrixTraits traits_of(const HostMatrix<Scalar>& A) {
   return summarize(test::on_device(A)).traits;
 }
-
-}  // namespace
 
 TEST_CASE("the traits of a Laplacian do not depend on its scale", "[sparse][ranks]") {
   const double scale = GENERATE(1.0, -1.0, 1e-100, 1e100, 1e-300, 1e300);
@@ -97,3 +95,5 @@ TEST_CASE("each row reports its signed absolute sum and its strongest coupling",
   CHECK(to_host(A.context(), summary.l1_diagonal) == std::vector<double>{9, -11, 11});
   CHECK(to_host(A.context(), summary.coupling) == std::vector<double>{2, 1, std::numeric_limits<double>::infinity()});
 }
+
+}  // namespace sparse_row_summary_tests

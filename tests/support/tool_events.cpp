@@ -4,13 +4,11 @@
 #include <support/tool_events.hpp>
 #include <vector>
 
-namespace {
+namespace support_tool_events_tests {
 
 struct IdleKernel {
   KOKKOS_FUNCTION void operator()(int /*i*/) const {}
 };
-
-}  // namespace
 
 TEST_CASE("the listener to Kokkos Tools notices each kind of misconduct", "[support]") {
   const auto context = test::context_on_new_instance();
@@ -34,3 +32,5 @@ TEST_CASE("the listener to Kokkos Tools notices each kind of misconduct", "[supp
   CHECK(unruly.global_fences.contains("everything"));
   CHECK(unruly.allocations == std::vector<std::string>{"view"});
 }
+
+}  // namespace support_tool_events_tests

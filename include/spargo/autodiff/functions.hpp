@@ -70,116 +70,138 @@ KOKKOS_FORCEINLINE_FUNCTION Dual<T, N> abs(const Dual<T, N>& x) {
   return chain_rule(abs(x.value), x, x.value < 0 ? -1 : 1);
 }
 
+/// The square root. Its slope at 0 is infinite only in directions in which x moves.
 template <class T, int N>
 KOKKOS_FORCEINLINE_FUNCTION Dual<T, N> sqrt(const Dual<T, N>& x) {
   const T f = sqrt(x.value);
   return detail::steep_chain_rule(f, x, 1 / (2 * f));
 }
 
+/// The cube root, with the same care at 0.
 template <class T, int N>
 KOKKOS_FORCEINLINE_FUNCTION Dual<T, N> cbrt(const Dual<T, N>& x) {
   const T f = cbrt(x.value);
   return detail::steep_chain_rule(f, x, 1 / (3 * f * f));
 }
 
+/// e to the power x.
 template <class T, int N>
 KOKKOS_FORCEINLINE_FUNCTION Dual<T, N> exp(const Dual<T, N>& x) {
   const T f = exp(x.value);
   return chain_rule(f, x, f);
 }
 
+/// exp(x) - 1, accurate near 0.
 template <class T, int N>
 KOKKOS_FORCEINLINE_FUNCTION Dual<T, N> expm1(const Dual<T, N>& x) {
   return chain_rule(expm1(x.value), x, exp(x.value));
 }
 
+/// The natural logarithm.
 template <class T, int N>
 KOKKOS_FORCEINLINE_FUNCTION Dual<T, N> log(const Dual<T, N>& x) {
   return chain_rule(log(x.value), x, 1 / x.value);
 }
 
+/// log(1 + x), accurate near 0.
 template <class T, int N>
 KOKKOS_FORCEINLINE_FUNCTION Dual<T, N> log1p(const Dual<T, N>& x) {
   return chain_rule(log1p(x.value), x, 1 / (1 + x.value));
 }
 
+/// The logarithm to base 2.
 template <class T, int N>
 KOKKOS_FORCEINLINE_FUNCTION Dual<T, N> log2(const Dual<T, N>& x) {
   return chain_rule(log2(x.value), x, Kokkos::numbers::log2e_v<PlainOf<T>> / x.value);
 }
 
+/// The logarithm to base 10.
 template <class T, int N>
 KOKKOS_FORCEINLINE_FUNCTION Dual<T, N> log10(const Dual<T, N>& x) {
   return chain_rule(log10(x.value), x, Kokkos::numbers::log10e_v<PlainOf<T>> / x.value);
 }
 
+/// The sine, of radians.
 template <class T, int N>
 KOKKOS_FORCEINLINE_FUNCTION Dual<T, N> sin(const Dual<T, N>& x) {
   return chain_rule(sin(x.value), x, cos(x.value));
 }
 
+/// The cosine, of radians.
 template <class T, int N>
 KOKKOS_FORCEINLINE_FUNCTION Dual<T, N> cos(const Dual<T, N>& x) {
   return chain_rule(cos(x.value), x, -sin(x.value));
 }
 
+/// The tangent, of radians.
 template <class T, int N>
 KOKKOS_FORCEINLINE_FUNCTION Dual<T, N> tan(const Dual<T, N>& x) {
   const T f = tan(x.value);
   return chain_rule(f, x, 1 + f * f);
 }
 
+/// The inverse sine, on [-1, 1].
 template <class T, int N>
 KOKKOS_FORCEINLINE_FUNCTION Dual<T, N> asin(const Dual<T, N>& x) {
   return detail::steep_chain_rule(asin(x.value), x, 1 / sqrt((1 - x.value) * (1 + x.value)));
 }
 
+/// The inverse cosine, on [-1, 1].
 template <class T, int N>
 KOKKOS_FORCEINLINE_FUNCTION Dual<T, N> acos(const Dual<T, N>& x) {
   return detail::steep_chain_rule(acos(x.value), x, -1 / sqrt((1 - x.value) * (1 + x.value)));
 }
 
+/// The inverse tangent.
 template <class T, int N>
 KOKKOS_FORCEINLINE_FUNCTION Dual<T, N> atan(const Dual<T, N>& x) {
   return chain_rule(atan(x.value), x, 1 / (1 + x.value * x.value));
 }
 
+/// The hyperbolic sine.
 template <class T, int N>
 KOKKOS_FORCEINLINE_FUNCTION Dual<T, N> sinh(const Dual<T, N>& x) {
   return chain_rule(sinh(x.value), x, cosh(x.value));
 }
 
+/// The hyperbolic cosine.
 template <class T, int N>
 KOKKOS_FORCEINLINE_FUNCTION Dual<T, N> cosh(const Dual<T, N>& x) {
   return chain_rule(cosh(x.value), x, sinh(x.value));
 }
 
+/// The hyperbolic tangent.
 template <class T, int N>
 KOKKOS_FORCEINLINE_FUNCTION Dual<T, N> tanh(const Dual<T, N>& x) {
   const T f = tanh(x.value);
   return chain_rule(f, x, 1 - f * f);
 }
 
+/// The inverse hyperbolic sine.
 template <class T, int N>
 KOKKOS_FORCEINLINE_FUNCTION Dual<T, N> asinh(const Dual<T, N>& x) {
   return chain_rule(asinh(x.value), x, 1 / hypot(x.value, PlainOf<T>(1)));
 }
 
+/// The inverse hyperbolic cosine, from 1 on.
 template <class T, int N>
 KOKKOS_FORCEINLINE_FUNCTION Dual<T, N> acosh(const Dual<T, N>& x) {
   return detail::steep_chain_rule(acosh(x.value), x, 1 / sqrt((x.value - 1) * (x.value + 1)));
 }
 
+/// The inverse hyperbolic tangent, on (-1, 1).
 template <class T, int N>
 KOKKOS_FORCEINLINE_FUNCTION Dual<T, N> atanh(const Dual<T, N>& x) {
   return chain_rule(atanh(x.value), x, 1 / ((1 - x.value) * (1 + x.value)));
 }
 
+/// The error function.
 template <class T, int N>
 KOKKOS_FORCEINLINE_FUNCTION Dual<T, N> erf(const Dual<T, N>& x) {
   return chain_rule(erf(x.value), x, 2 * Kokkos::numbers::inv_sqrtpi_v<PlainOf<T>> * exp(-x.value * x.value));
 }
 
+/// A fixed power, whose slope is right at 0 and at negative x too.
 template <class T, int N, PlainNumber Exponent>
 KOKKOS_FORCEINLINE_FUNCTION Dual<T, N> pow(const Dual<T, N>& x, Exponent exponent) {
   const auto p = static_cast<PlainOf<T>>(exponent);
@@ -192,11 +214,13 @@ KOKKOS_FORCEINLINE_FUNCTION Dual<T, N> pow(const Dual<T, N>& x, Exponent exponen
   return detail::steep_chain_rule(f, x, p * (is_in_range ? f / x.value : pow(x.value, p - 1)));
 }
 
+/// A power of a fixed base.
 template <PlainNumber Base, class T, int N>
 KOKKOS_FORCEINLINE_FUNCTION Dual<T, N> pow(Base base, const Dual<T, N>& y) {
   return pow(Dual<T, N>(base), y);
 }
 
+/// A power whose base and exponent both vary.
 template <class T, int N>
 KOKKOS_FORCEINLINE_FUNCTION Dual<T, N> pow(const Dual<T, N>& x, const Dual<T, N>& y) {
   const T f = pow(x.value, y.value);
@@ -213,6 +237,7 @@ requires EitherDual<A, B> KOKKOS_FORCEINLINE_FUNCTION std::common_type_t<A, B> h
   return chain_rule(f, x, value_of(x) / f, y, value_of(y) / f);
 }
 
+/// The angle of the point (x, y).
 template <class A, class B>
 requires EitherDual<A, B> KOKKOS_FORCEINLINE_FUNCTION std::common_type_t<A, B> atan2(const A& y, const B& x) {
   const auto r = hypot(value_of(x), value_of(y));

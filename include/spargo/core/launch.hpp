@@ -41,7 +41,7 @@ namespace spargo {
 /// The quotient by a positive divisor, rounded up. It never overflows.
 template <class T>
 KOKKOS_FORCEINLINE_FUNCTION constexpr T divide_up(T dividend, std::type_identity_t<T> divisor) {
-  return dividend / divisor + (dividend % divisor > 0 ? 1 : 0);
+  return dividend > 0 ? (dividend - 1) / divisor + 1 : 0;
 }
 
 /// Asks a CPU to fetch what lies `Ahead` bytes past `address`, which need not exist. Sparse kernels spend so many

@@ -110,16 +110,13 @@ class KrylovSolver {
   /// Takes a matrix with new values, and passes it on to the preconditioner.
   void update(const Op& A) {
     const Region region("spargo::krylov::update");
-    require_layout(A.row_layout(), matrix().row_layout(), "the new matrix");
-    update_preconditioner(shared_->M, A);
-    shared_->A = A;
+    const Op adopted = adopt(A);
+    update_preconditioner(shared_->M, adopted);
+    shared_->A = adopted;
   }
 
   /// Takes a matrix with new values, and leaves the preconditioner as it is.
-  void update_operator(const Op& A) {
-    require_layout(A.row_layout(), matrix().row_layout(), "the new matrix");
-    shared_->A = A;
-  }
+  void update_operator(const Op& A) { shared_->A = adopt(A); }
 
   /// Names the vectors that A maps to zero. They are kept out of every step, and a stored Hermitian system whose b
   /// has a part in them is reported as inconsistent. Constants need no naming in a stored matrix. Collective.
@@ -205,6 +202,17 @@ class KrylovSolver {
   }
 
   [[nodiscard]] vector_type here(const vector_type& x) const { return beside(matrix(), x); }
+
+  /// A new matrix, on the execution space instance that the preconditioner and the work vectors are on.
+  [[nodiscard]] Op adopt(const Op& A) const {
+    require_layout(A.row_layout(), matrix().row_layout(), "the new matrix");
+    if (A.context().space() == matrix().context().space()) return A;
+    if constexpr (requires { A.on(matrix().context()); }) {
+      return A.on(matrix().context());
+    } else {
+      fail("the new operator must be on the execution space instance of the first");
+    }
+  }
 
   SolveResult run(const vector_type& b, const vector_type& x, const summary_type* summary) const {
     const StoppingRule<scalar_type, device_type> rule(options_, b, summary);

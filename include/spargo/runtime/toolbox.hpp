@@ -33,8 +33,12 @@ struct Toolbox {
       require_layout(vector.layout(), A.row_layout(), what);
       require_finite(vector, what);
     };
-    for (const auto& vector : options.near_null_space) check_vector(vector, "a vector of the near null space");
-    for (const auto& vector : options.null_space) check_vector(vector, "a vector of the null space");
+    const auto check_each = [&](const auto& vectors, std::string_view space) {
+      for (int k = 0; const auto& vector : vectors)
+        check_vector(vector, fmt::format("vector {} of the {}", k++, space));
+    };
+    check_each(options.near_null_space, "near null space");
+    check_each(options.null_space, "null space");
     if (options.coordinates.size() > 0) check_vector(options.coordinates, "the vector of coordinates");
   }
 

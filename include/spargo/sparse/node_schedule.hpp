@@ -148,14 +148,19 @@ struct TileInTurn {
   template <class Team>
   KOKKOS_FORCEINLINE_FUNCTION void operator()(const Team& team, int ticket) const {
     const LevelTile tile = tiles[ticket];
-    while (team.rank() == 0 && peek(finished) < tile.predecessors) {
+    // A fence pairs only with an atomic of its own thread; the barriers pass its order on to the team.
+    if (team.rank() == 0) {
+      while (peek(finished) < tile.predecessors) {
+      }
+      Kokkos::memory_fence();
     }
     team.barrier();
-    Kokkos::memory_fence();
     body(team, tile.first, tile.last);
-    Kokkos::memory_fence();
     team.barrier();
-    if (team.rank() == 0) Kokkos::atomic_add(finished, 1);
+    if (team.rank() == 0) {
+      Kokkos::memory_fence();
+      Kokkos::atomic_add(finished, 1);
+    }
   }
 };
 
