@@ -43,8 +43,6 @@ struct CellReaction {
   }
 };
 
-using autodiff_test::CellReaction;
-using autodiff_test::FaceFlux;
 using Catch::Matchers::ContainsSubstring;
 using spargo::GlobalIndex;
 using Values = std::vector<double>;

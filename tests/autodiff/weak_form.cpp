@@ -57,8 +57,6 @@ struct TwoSpecies {
   }
 };
 
-using autodiff_test::TwoSpecies;
-
 /// Both species are held at x + 2 y - z on the boundary.
 struct SpeciesInCube {
   static constexpr int size = TwoSpecies::size;

@@ -67,7 +67,9 @@ class Solver {
 
   static std::string name() { return "automatic solver"; }
   [[nodiscard]] Description describe() const {
-    return {name(), {choice_->current ? choice_->current->describe() : Description{"nothing is set up"}}};
+    Description inner{"nothing is set up"};  // a conditional in the braces below crashes nvcc 13.0
+    if (choice_->current) inner = choice_->current->describe();
+    return {name(), {inner}};
   }
 
  private:

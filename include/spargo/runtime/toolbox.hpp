@@ -34,8 +34,8 @@ struct Toolbox {
       require_finite(vector, what);
     };
     const auto check_each = [&](const auto& vectors, std::string_view space) {
-      for (int k = 0; const auto& vector : vectors)
-        check_vector(vector, fmt::format("vector {} of the {}", k++, space));
+      int k = 0;
+      for (const auto& vector : vectors) check_vector(vector, fmt::format("vector {} of the {}", k++, space));
     };
     check_each(options.near_null_space, "near null space");
     check_each(options.null_space, "null space");
