@@ -1,4 +1,5 @@
 #include <catch2/catch_test_macros.hpp>
+#include <catch2/generators/catch_generators.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
 #include <spargo/gallery/gallery.hpp>
 #include <spargo/krylov/bicgstab.hpp>
@@ -190,6 +191,17 @@ TEST_CASE("Awkward matrices keep the hierarchy small and the iterations few", "[
   check_bounded("dominant diagonal", shifted(laplacian_2d(60), 30), 8, 1);
   check_bounded("identity", shifted(HostMatrix<>(5000), 1), 2, 1);
   check_bounded("singular", floating(laplacian_2d(70)), 20);
+}
+
+TEST_CASE("The coarsest level resolves stiff islands, also in a floating sea", "[ranks]") {
+  const int coarsest_rows = GENERATE(64, 128, 400);
+  const auto solver = [&](const Matrix& M, const V& b, const V& x) {
+    return Cg(M, Amg(M, {.coarsest_rows = coarsest_rows})).solve(b, x);
+  };
+  CAPTURE(coarsest_rows);
+  CHECK(iterations_to_solve(islands(56, 1e8), solver) <= 20);
+  CHECK(iterations_to_solve(floating(islands(40, 1e6)), solver) <= 20);
+  CHECK(iterations_to_solve(floating(islands(72, 1e8)), solver) <= 20);
 }
 
 TEST_CASE("Multigrid converges in any wind", "[ranks]") {

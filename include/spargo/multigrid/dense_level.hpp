@@ -20,8 +20,11 @@ struct InvertDense {
   double unit;
   double smallest_pivot;  ///< of the rows scaled to norm 1
   double least_energy;    ///< of a vector of norm 1 under those rows; less is rounding error
+  bool pins_last;         ///< its pivot is known to be zero, however large its rounding error
   Value* work;
   Value* inverse;  ///< by columns
+
+  static constexpr double least_share = 0.05;  ///< of its row, for a pivot on the diagonal
 
   static std::size_t scratch_bytes(int n) { return n * (2 * sizeof(Value) + 2 * sizeof(int)); }
 
@@ -35,10 +38,11 @@ struct InvertDense {
     for (int i = team.rank(); i < n; i += team.size()) {
       for (int k = 0; k < rows[i].length; ++k)
         work[i * n + rows[i].column(k)] += Value(rows[i].values[k]) * row_scale(i);
-      is_used[i] = work[i * n + i] == Value(0) ? 1 : 0;
+      is_used[i] = work[i * n + i] == Value(0) || (pins_last && i == n - 1) ? 1 : 0;
     }
     team.barrier();
-    // An unknown without energy has nothing but rounding errors in its row and column, and stays zero.
+    // An unknown without energy has nothing but rounding errors in its row and column. It stays zero, as a pinned one
+    // does.
     for (int e = team.rank(); e < n * n; e += team.size()) {
       if (is_used[e / n] != 0 || is_used[e % n] != 0) work[e] = 0;
     }
@@ -47,7 +51,8 @@ struct InvertDense {
       team.barrier();
       for (int i = team.rank(); i < n; i += team.size()) pivot_column[i] = work[i * n + c];
       team.barrier();
-      const int p = is_used[c] == 0 && magnitude(pivot_column[c]) > 0.05 ? c : best_pivot(c, pivot_column, is_used);
+      const bool is_large = is_used[c] == 0 && magnitude(pivot_column[c]) > least_share;
+      const int p = is_large ? c : best_pivot(c, pivot_column, is_used);
       if (team.rank() == 0) row_of[c] = p;
       if (p < 0) continue;
       const Value reciprocal = Value(1) / pivot_column[p];
@@ -86,8 +91,15 @@ struct InvertDense {
     }
     return least_energy * Kokkos::min(plain, weighted * magnitude(row_scale(c)));
   }
+  /// What is left of the row of a stiff island is tiny, but its diagonal is still the right pivot.
+  [[nodiscard]] KOKKOS_FUNCTION bool leads_its_row(int c) const {
+    double largest = 0;
+    for (int j = c + 1; j < n; ++j) largest = Kokkos::max(largest, squared_magnitude(work[c * n + j]));
+    return squared_magnitude(work[c * n + c]) > least_share * least_share * largest;
+  }
   [[nodiscard]] KOKKOS_FUNCTION int best_pivot(int c, const Value* column, const int* is_used) const {
     const double threshold = Kokkos::max(smallest_pivot, pivot_noise(c, column, is_used));
+    if (is_used[c] == 0 && magnitude(column[c]) > threshold && leads_its_row(c)) return c;
     int best = -1;
     double largest = threshold * threshold;
     for (int i = 0; i < n; ++i) {
@@ -141,11 +153,13 @@ class DenseLevel final : public MatrixLevel<Matrix, Scalar> {
     const double smallest_pivot = (scaling.is_singular ? 1e4 : 1) * noise;
     // Prolongators are rounded to `Scalar`, which gives rigid motions some energy.
     const double least_energy = std::max(noise, 32 * epsilon<Scalar> * epsilon<Scalar>);
+    const bool pins_last = scaling.is_singular && summary.traits.is_hermitian;
     const Storage work(A.context(), "spargo::elimination", inverse_.size());
-    invert_dense(A,
-                 InvertDense<Matrix>{rows_of(A), summary.l1_diagonal.data(), A.local_rows(), scaling.unit,
-                                     std::min(smallest_pivot, 1e-4), least_energy, work.data(), inverse_.data()},
-                 this->row_scale.data());
+    invert_dense(
+        A,
+        InvertDense<Matrix>{rows_of(A), summary.l1_diagonal.data(), A.local_rows(), scaling.unit,
+                            std::min(smallest_pivot, 1e-4), least_energy, pins_last, work.data(), inverse_.data()},
+        this->row_scale.data());
   }
 
   void smooth() override { smooth<1>(*this); }
