@@ -27,6 +27,8 @@
 #include <utility>
 #include <vector>
 
+#include "solve_timing.hpp"
+
 namespace {
 
 using Matrix = spargo::CrsMatrix<double>;
@@ -212,11 +214,7 @@ void compare_batch(spargo::BatchMethod method, int count, int side, const Settin
 }  // namespace
 
 int main(int argc, char** argv) try {
-  std::vector<std::string> cases = {"poisson:100",   "reservoir:64", "tets:80",
-                                    "elasticity:40", "icesheet:160", "convection:100"};
-  if (spargo::is_gpu<spargo::DefaultDevice>)
-    cases = {"poisson:256",  "reservoir:100",  "tets:160",  "elasticity:80",
-             "icesheet:400", "convection:160", "poisson:64"};
+  std::vector<std::string> cases = benchmark::gallery_cases();
   Settings settings;
   int systems = 10000;
   int side = 10;

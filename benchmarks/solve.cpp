@@ -12,6 +12,8 @@
 #include <support/awkward.hpp>
 #include <vector>
 
+#include "solve_timing.hpp"
+
 namespace {
 
 using spargo::Communicator;
@@ -110,11 +112,7 @@ std::string measure(const Problem& problem, int runs, bool with_reuse) {
 }  // namespace
 
 int main(int argc, char** argv) try {
-  std::vector<std::string> cases = {"poisson:100",   "reservoir:64", "tets:80",
-                                    "elasticity:40", "icesheet:160", "convection:100"};
-  if (spargo::is_gpu<spargo::DefaultDevice>)
-    cases = {"poisson:256",  "reservoir:100",  "tets:160",  "elasticity:80",
-             "icesheet:400", "convection:160", "poisson:64"};
+  std::vector<std::string> cases = benchmark::gallery_cases();
   int runs = 3;
   double wind = 1;
   bool with_reuse = false;

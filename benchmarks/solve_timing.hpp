@@ -3,8 +3,17 @@
 #include <Kokkos_Core.hpp>
 #include <spargo/dense/vector.hpp>
 #include <spargo/krylov/result.hpp>
+#include <string>
+#include <vector>
 
 namespace benchmark {
+
+/// The gallery as NAME:SIZE, at the sizes at which the peers were timed on this kind of device.
+inline std::vector<std::string> gallery_cases() {
+  if (!spargo::is_gpu<spargo::DefaultDevice>)
+    return {"poisson:100", "reservoir:64", "tets:80", "elasticity:40", "icesheet:160", "convection:100"};
+  return {"poisson:256", "reservoir:100", "tets:160", "elasticity:80", "icesheet:400", "convection:160", "poisson:64"};
+}
 
 struct SolveTime {
   double setup = 0;

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <optional>
+#include <spargo/krylov/operator.hpp>
+#include <spargo/sparse/row_summary.hpp>
+#include <string_view>
+
+// What a solver finds out about the system that it is given.
+
+namespace spargo::detail {
+
+/// The summary of a stored matrix as it is now, and nothing for other operators.
+template <Operator A>
+std::optional<RowSummary<typename A::scalar_type, typename A::device_type>> summary_of(const A& op) {
+  if constexpr (CrsMatrixType<A>) {
+    return summarize(op);
+  } else if constexpr (requires { op.summary(); }) {
+    return op.summary();
+  } else {
+    return std::nullopt;
+  }
+}
+
+template <class Vector>
+void require_finite(const Vector& x, std::string_view what) {
+  if (const auto row = first_non_finite(x)) fail("row {} of {} is a NaN or an infinity", *row, what);
+}
+
+/// Throws unless b and x are two vectors with the rows of A.
+template <Operator Op>
+void require_system(const Op& A, const typename Op::vector_type& b, const typename Op::vector_type& x) {
+  require_layout(b.layout(), A.row_layout(), "b");
+  require_layout(x.layout(), A.row_layout(), "x");
+  if (b.data() == x.data() && b.data() != nullptr) fail("b and x must be different vectors");
+}
+
+/// The user's vector, with its kernels on the instance of A.
+template <Operator Op>
+typename Op::vector_type beside(const Op& A, const typename Op::vector_type& x) {
+  return {x.layout(), x.values(), A.context()};
+}
+
+}  // namespace spargo::detail
