@@ -385,6 +385,7 @@ TEST_CASE("Every preconditioner labels its kernels, keeps to its instance, and a
   events_of([&] { solver = solver_for(A, method); });
   events_of([&] { CHECK(solver->solve(b, x).converged()); });
   events_of([&] { solver->update(A); });
+  events_of([&, elsewhere = A.on({})] { solver->update(elsewhere); });
   const test::ToolEvents again = events_of([&] {
     solver->update(A);
     CHECK(solver->solve(b, y).converged());

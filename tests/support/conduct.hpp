@@ -1,10 +1,10 @@
 #pragma once
 
 #include <catch2/catch_test_macros.hpp>
+#include <catch2/matchers/catch_matchers_container_properties.hpp>
 #include <set>
 #include <string>
 #include <support/tool_events.hpp>
-#include <vector>
 
 namespace test {
 
@@ -20,7 +20,7 @@ void check_conduct(const spargo::Context<>& context, const Solve& solve) {
     CHECK(events.stray_kernels == none);
   }
   CHECK(again.kernels > 0);
-  CHECK(again.allocations == std::vector<std::string>());
+  CHECK_THAT(again.allocations, Catch::Matchers::IsEmpty());
   CHECK(again.global_fences == none);
   CHECK(again.stray_fences == none);
 }
