@@ -31,7 +31,8 @@ void check_interleaved_cycle(const InterleavedAmg& amg, const spargo::Layout& la
 }
 
 TEST_CASE("a cycle on interleaved columns is the cycle on each", "[amg][multi_solver][ranks]") {
-  constexpr int size = spargo::is_gpu<spargo::DefaultDevice> ? 3 : 1;  // a GPU keeps only large levels in slices
+  // A GPU keeps only levels with many rows on a rank in slices.
+  const int size = !spargo::is_gpu<spargo::DefaultDevice> ? 1 : test::world().is_serial() ? 3 : 5;
   SECTION("with polynomial smoothers") {
     const auto A = spargo::gallery::poisson(14 * size, test::world()).A;
     check_interleaved_cycle(InterleavedAmg(A), A.row_layout(), "16-bit slices");

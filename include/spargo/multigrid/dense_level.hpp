@@ -153,7 +153,7 @@ class DenseLevel final : public MatrixLevel<Matrix, Scalar> {
     const double smallest_pivot = (scaling.is_singular ? 1e4 : 1) * noise;
     // Prolongators are rounded to `Scalar`, which gives rigid motions some energy.
     const double least_energy = std::max(noise, 32 * epsilon<Scalar> * epsilon<Scalar>);
-    const bool pins_last = scaling.is_singular && summary.traits.is_hermitian;
+    const bool pins_last = scaling.is_singular && scaling.is_hermitian;
     const Storage work(A.context(), "spargo::elimination", inverse_.size());
     invert_dense(
         A,

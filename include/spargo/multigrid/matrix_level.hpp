@@ -11,10 +11,11 @@ struct LevelScaling {
   double unit = 1;         ///< see `Hierarchy::unit`
   bool may_round = false;  ///< whether 16 bits are enough for the operators
   bool is_singular = false;
+  bool is_hermitian = false;  ///< a coarse level may not look so, after large terms have cancelled
 
   /// Rounding keeps the row sums, so it is harmless to constants. But its noise is amplified by the contrast.
   static LevelScaling of(const MatrixTraits& traits) {
-    return {traits.typical_norm, traits.contrast < 1e7, traits.has_zero_row_sums};
+    return {traits.typical_norm, traits.contrast < 1e7, traits.has_zero_row_sums, traits.is_hermitian};
   }
 };
 
