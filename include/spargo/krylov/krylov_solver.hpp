@@ -173,14 +173,15 @@ class KrylovSolver {
 
   [[nodiscard]] vector_type here(const vector_type& x) const { return beside(matrix(), x); }
 
-  /// A new matrix, on the execution space instance that the preconditioner and the work vectors are on.
+  /// A new matrix, on the instance and pool that the preconditioner and the work vectors are on.
   [[nodiscard]] Op adopt(const Op& A) const {
     require_layout(A.row_layout(), matrix().row_layout(), "the new matrix");
-    if (A.context().space() == matrix().context().space()) return A;
     if constexpr (requires { A.on(matrix().context()); }) {
       return A.on(matrix().context());
     } else {
-      fail("the new operator must be on the execution space instance of the first");
+      if (!(A.context().space() == matrix().context().space()))
+        fail("the new operator must be on the execution space instance of the first");
+      return A;
     }
   }
 
