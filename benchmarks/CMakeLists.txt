@@ -23,3 +23,5 @@ spargo_add_check(benchmark-objects ${sources})
 target_link_libraries(benchmark-objects PRIVATE CLI11::CLI11)
 target_include_directories(benchmark-objects PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 set_target_properties(benchmark-objects PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+# After fmt's pragmas, GCC 12 rejects Eigen's intrinsics at -O0.
+target_compile_definitions(benchmark-objects PRIVATE EIGEN_DONT_VECTORIZE)
