@@ -176,11 +176,10 @@ class ExhaustedPool {
           spargo::DefaultDevice::memory_space().deallocate(label, const_cast<void*>(address), bytes);
           throw std::bad_alloc();
         });
-    try {
-      while (true) taken_.emplace_back(context.pooled(), "taken", 1000);
-    } catch (const spargo::Error&) {
-      std::ranges::sort(taken_, {}, &spargo::Array<double>::data);  // so that what comes back joins up
-    }
+    const auto take_all = [&] {
+      while (true) taken_.emplace_back(context.pooled(), "taken", 250);
+    };
+    CHECK_THROWS_AS(take_all(), spargo::Error);
   }
   ExhaustedPool(const ExhaustedPool&) = delete;
   ExhaustedPool& operator=(const ExhaustedPool&) = delete;
